@@ -1,0 +1,3 @@
+module github.com/gpupin/gpupin
+
+go 1.26
