@@ -31,6 +31,8 @@ typedef enum {
     CUDA_ERROR_ILLEGAL_ADDRESS = 700,
     CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED = 704,
     CUDA_ERROR_CONTEXT_IS_DESTROYED = 709,
+    CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED = 712,
+    CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED = 713,
     CUDA_ERROR_NOT_SUPPORTED = 801,
     CUDA_ERROR_SYSTEM_DRIVER_MISMATCH = 803,
     CUDA_ERROR_UNKNOWN = 999,
@@ -95,7 +97,7 @@ typedef enum {
 enum {
     CU_STREAM_NON_BLOCKING = 1,
     CU_EVENT_DISABLE_TIMING = 2,
-    CU_MEMHOSTALLOC_PORTABLE = 1,
+    CU_MEMHOSTREGISTER_DEVICEMAP = 2,
     CU_MEM_ATTACH_GLOBAL = 1,
 };
 
@@ -117,6 +119,34 @@ typedef struct CUDA_MEMCPY2D_st {
     size_t WidthInBytes;
     size_t Height;
 } CUDA_MEMCPY2D;
+
+typedef struct CUDA_MEMCPY3D_PEER_st {
+    size_t srcXInBytes;
+    size_t srcY;
+    size_t srcZ;
+    size_t srcLOD;
+    CUmemorytype srcMemoryType;
+    const void *srcHost;
+    CUdeviceptr srcDevice;
+    CUarray srcArray;
+    CUcontext srcContext;
+    size_t srcPitch;
+    size_t srcHeight;
+    size_t dstXInBytes;
+    size_t dstY;
+    size_t dstZ;
+    size_t dstLOD;
+    CUmemorytype dstMemoryType;
+    void *dstHost;
+    CUdeviceptr dstDevice;
+    CUarray dstArray;
+    CUcontext dstContext;
+    size_t dstPitch;
+    size_t dstHeight;
+    size_t WidthInBytes;
+    size_t Height;
+    size_t Depth;
+} CUDA_MEMCPY3D_PEER;
 
 // Start-up and devices.
 typedef CUresult (*PFN_cuInit)(unsigned int flags);
@@ -154,18 +184,24 @@ typedef CUresult (*PFN_cuMemAllocManaged)(CUdeviceptr *address, size_t bytes, un
 typedef CUresult (*PFN_cuMemFree_v2)(CUdeviceptr address);
 typedef CUresult (*PFN_cuMemHostAlloc)(void **address, size_t bytes, unsigned int flags);
 typedef CUresult (*PFN_cuMemFreeHost)(void *address);
+typedef CUresult (*PFN_cuMemHostRegister_v2)(void *address, size_t bytes, unsigned int flags);
+typedef CUresult (*PFN_cuMemHostUnregister)(void *address);
+typedef CUresult (*PFN_cuMemHostGetDevicePointer_v2)(CUdeviceptr *mapped, void *address, unsigned int flags);
 typedef CUresult (*PFN_cuPointerGetAttribute)(void *value, CUpointer_attribute attribute,
                                               CUdeviceptr address);
 typedef CUresult (*PFN_cuPointerGetAttributes)(unsigned int count, CUpointer_attribute *attributes,
                                                void **values, CUdeviceptr address);
 
 // Copies.
+typedef CUresult (*PFN_cuMemcpyAsync)(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream);
 typedef CUresult (*PFN_cuMemcpyHtoDAsync_v2)(CUdeviceptr to, const void *from, size_t bytes, CUstream stream);
 typedef CUresult (*PFN_cuMemcpyDtoHAsync_v2)(void *to, CUdeviceptr from, size_t bytes, CUstream stream);
 typedef CUresult (*PFN_cuMemcpyDtoDAsync_v2)(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream);
 typedef CUresult (*PFN_cuMemcpyPeerAsync)(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
                                           CUcontext from_context, size_t bytes, CUstream stream);
 typedef CUresult (*PFN_cuMemcpy2DAsync_v2)(const CUDA_MEMCPY2D *copy, CUstream stream);
+typedef CUresult (*PFN_cuMemcpy3DPeerAsync)(const CUDA_MEMCPY3D_PEER *copy, CUstream stream);
+typedef CUresult (*PFN_cuMemsetD2D8Async)(CUdeviceptr to, size_t pitch, unsigned char value, size_t row_bytes, size_t rows, CUstream stream);
 typedef CUresult (*PFN_cuMemsetD8Async)(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream);
 
 // Streams and events.
