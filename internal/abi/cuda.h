@@ -1,5 +1,5 @@
-// The part of the CUDA driver API that gpupin and its simulator use, declared by hand so that nothing needs the
-// toolkit. Each function appears as the type PFN_<symbol>, under the versioned name that libcuda exports.
+// The part of the CUDA driver API that gpupin and its simulator use, declared by hand so that nothing needs
+// the toolkit. Each function appears as the type PFN_<symbol>, under the versioned name that libcuda exports.
 #ifndef GPUPIN_ABI_CUDA_H
 #define GPUPIN_ABI_CUDA_H
 
@@ -201,7 +201,8 @@ typedef CUresult (*PFN_cuMemcpyPeerAsync)(CUdeviceptr to, CUcontext to_context, 
                                           CUcontext from_context, size_t bytes, CUstream stream);
 typedef CUresult (*PFN_cuMemcpy2DAsync_v2)(const CUDA_MEMCPY2D *copy, CUstream stream);
 typedef CUresult (*PFN_cuMemcpy3DPeerAsync)(const CUDA_MEMCPY3D_PEER *copy, CUstream stream);
-typedef CUresult (*PFN_cuMemsetD2D8Async)(CUdeviceptr to, size_t pitch, unsigned char value, size_t row_bytes, size_t rows, CUstream stream);
+typedef CUresult (*PFN_cuMemsetD2D8Async)(CUdeviceptr to, size_t pitch, unsigned char value, size_t row_bytes,
+                                          size_t rows, CUstream stream);
 typedef CUresult (*PFN_cuMemsetD8Async)(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream);
 
 // Streams and events.

@@ -59,17 +59,36 @@ typedef nvjpegStatus_t (*PFN_nvjpegDestroy)(nvjpegHandle_t handle);
 
 typedef nvjpegStatus_t (*PFN_nvjpegJpegStateCreate)(nvjpegHandle_t handle, nvjpegJpegState_t *state);
 typedef nvjpegStatus_t (*PFN_nvjpegJpegStateDestroy)(nvjpegJpegState_t state);
-typedef nvjpegStatus_t (*PFN_nvjpegGetImageInfo)(nvjpegHandle_t handle, const unsigned char *data, size_t length, int *components, nvjpegChromaSubsampling_t *subsampling, int *widths, int *heights);
-typedef nvjpegStatus_t (*PFN_nvjpegDecode)(nvjpegHandle_t handle, nvjpegJpegState_t state, const unsigned char *data, size_t length, nvjpegOutputFormat_t format, nvjpegImage_t *image, cudaStream_t stream);
+typedef nvjpegStatus_t (*PFN_nvjpegGetImageInfo)(nvjpegHandle_t handle, const unsigned char *data,
+                                                 size_t length, int *components,
+                                                 nvjpegChromaSubsampling_t *subsampling, int *widths,
+                                                 int *heights);
+typedef nvjpegStatus_t (*PFN_nvjpegDecode)(nvjpegHandle_t handle, nvjpegJpegState_t state,
+                                           const unsigned char *data, size_t length,
+                                           nvjpegOutputFormat_t format, nvjpegImage_t *image,
+                                           cudaStream_t stream);
 
-typedef nvjpegStatus_t (*PFN_nvjpegEncoderStateCreate)(nvjpegHandle_t handle, nvjpegEncoderState_t *state, cudaStream_t stream);
+typedef nvjpegStatus_t (*PFN_nvjpegEncoderStateCreate)(nvjpegHandle_t handle, nvjpegEncoderState_t *state,
+                                                       cudaStream_t stream);
 typedef nvjpegStatus_t (*PFN_nvjpegEncoderStateDestroy)(nvjpegEncoderState_t state);
-typedef nvjpegStatus_t (*PFN_nvjpegEncoderParamsCreate)(nvjpegHandle_t handle, nvjpegEncoderParams_t *params, cudaStream_t stream);
+typedef nvjpegStatus_t (*PFN_nvjpegEncoderParamsCreate)(nvjpegHandle_t handle, nvjpegEncoderParams_t *params,
+                                                        cudaStream_t stream);
 typedef nvjpegStatus_t (*PFN_nvjpegEncoderParamsDestroy)(nvjpegEncoderParams_t params);
-typedef nvjpegStatus_t (*PFN_nvjpegEncoderParamsSetQuality)(nvjpegEncoderParams_t params, int quality, cudaStream_t stream);
-typedef nvjpegStatus_t (*PFN_nvjpegEncoderParamsSetSamplingFactors)(nvjpegEncoderParams_t params, nvjpegChromaSubsampling_t subsampling, cudaStream_t stream);
-typedef nvjpegStatus_t (*PFN_nvjpegEncodeImage)(nvjpegHandle_t handle, nvjpegEncoderState_t state, nvjpegEncoderParams_t params, const nvjpegImage_t *image, nvjpegInputFormat_t format, int width, int height, cudaStream_t stream);
-typedef nvjpegStatus_t (*PFN_nvjpegEncodeYUV)(nvjpegHandle_t handle, nvjpegEncoderState_t state, nvjpegEncoderParams_t params, const nvjpegImage_t *image, nvjpegChromaSubsampling_t subsampling, int width, int height, cudaStream_t stream);
-typedef nvjpegStatus_t (*PFN_nvjpegEncodeRetrieveBitstream)(nvjpegHandle_t handle, nvjpegEncoderState_t state, unsigned char *data, size_t *length, cudaStream_t stream);
+typedef nvjpegStatus_t (*PFN_nvjpegEncoderParamsSetQuality)(nvjpegEncoderParams_t params, int quality,
+                                                            cudaStream_t stream);
+typedef nvjpegStatus_t (*PFN_nvjpegEncoderParamsSetSamplingFactors)(nvjpegEncoderParams_t params,
+                                                                    nvjpegChromaSubsampling_t subsampling,
+                                                                    cudaStream_t stream);
+typedef nvjpegStatus_t (*PFN_nvjpegEncodeImage)(nvjpegHandle_t handle, nvjpegEncoderState_t state,
+                                                nvjpegEncoderParams_t params, const nvjpegImage_t *image,
+                                                nvjpegInputFormat_t format, int width, int height,
+                                                cudaStream_t stream);
+typedef nvjpegStatus_t (*PFN_nvjpegEncodeYUV)(nvjpegHandle_t handle, nvjpegEncoderState_t state,
+                                              nvjpegEncoderParams_t params, const nvjpegImage_t *image,
+                                              nvjpegChromaSubsampling_t subsampling, int width, int height,
+                                              cudaStream_t stream);
+typedef nvjpegStatus_t (*PFN_nvjpegEncodeRetrieveBitstream)(nvjpegHandle_t handle, nvjpegEncoderState_t state,
+                                                            unsigned char *data, size_t *length,
+                                                            cudaStream_t stream);
 
 #endif

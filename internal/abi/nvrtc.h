@@ -19,7 +19,9 @@ typedef nvrtcResult (*PFN_nvrtcVersion)(int *major, int *minor);
 typedef const char *(*PFN_nvrtcGetErrorString)(nvrtcResult result);
 typedef nvrtcResult (*PFN_nvrtcGetNumSupportedArchs)(int *count);
 typedef nvrtcResult (*PFN_nvrtcGetSupportedArchs)(int *architectures);
-typedef nvrtcResult (*PFN_nvrtcCreateProgram)(nvrtcProgram *program, const char *source, const char *name, int header_count, const char *const *headers, const char *const *header_names);
+typedef nvrtcResult (*PFN_nvrtcCreateProgram)(nvrtcProgram *program, const char *source, const char *name,
+                                              int header_count, const char *const *headers,
+                                              const char *const *header_names);
 typedef nvrtcResult (*PFN_nvrtcDestroyProgram)(nvrtcProgram *program);
 typedef nvrtcResult (*PFN_nvrtcCompileProgram)(nvrtcProgram program, int count, const char *const *options);
 typedef nvrtcResult (*PFN_nvrtcGetProgramLogSize)(nvrtcProgram program, size_t *size);
