@@ -1,0 +1,103 @@
+// Package jobs runs a stream of commands side by side, each in a place that the caller hands out. It tags
+// their output, shows progress, stops them cleanly, and keeps a log from which a run can be resumed.
+package jobs
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Job is either a shell line or a program with its arguments.
+type Job struct {
+	// Number is the line in the job file, or else the rank of a copy.
+	Number int
+	Line   string
+	Argv   []string
+}
+
+// Copies returns a source of n jobs that all run argv, for [Runner.Next].
+func Copies(argv []string, n int) func() (Job, error) {
+	rank := -1
+	return func() (Job, error) {
+		if rank++; rank >= n {
+			return Job{}, io.EOF
+		}
+		return Job{Number: rank, Argv: argv}, nil
+	}
+}
+
+// Name returns what messages and tags call the job: "job 12" or "rank 3".
+func (j Job) Name() string {
+	if j.Argv != nil {
+		return "rank " + strconv.Itoa(j.Number)
+	}
+	return "job " + strconv.Itoa(j.Number)
+}
+
+// Text returns the job as it was given.
+func (j Job) Text() string {
+	if j.Argv != nil {
+		return strings.Join(j.Argv, " ")
+	}
+	return j.Line
+}
+
+// Place is where a job runs.
+type Place struct {
+	// GPU replaces {gpu}, and Rank replaces {rank}. Being numbers, neither can change a shell line's meaning.
+	GPU, Rank int
+	// Identity names the card in the log.
+	Identity string
+	Env      []string
+	// Started, if not nil, is told each process that is started here.
+	Started func(pid int)
+	// Release is called once, when the job's last attempt is over.
+	Release func()
+}
+
+// command returns the job's arguments for one place.
+func (j Job) command(place Place) []string {
+	// The first two pairs leave the shell's own variables alone.
+	fill := strings.NewReplacer("${gpu}", "${gpu}", "${rank}", "${rank}",
+		"{gpu}", strconv.Itoa(place.GPU), "{rank}", strconv.Itoa(place.Rank))
+	if j.Argv == nil {
+		return []string{shell, "-c", "--", fill.Replace(j.Line)}
+	}
+	argv := make([]string, len(j.Argv))
+	for i, arg := range j.Argv {
+		argv[i] = fill.Replace(arg)
+	}
+	return argv
+}
+
+const shell = "/bin/sh"
+
+// Result is how a finished job's last attempt went.
+type Result struct {
+	Job      Job
+	GPU      int
+	Identity string
+	Attempts int
+	Start    time.Time
+	Duration time.Duration
+	// Status is as a shell gives it: 126 or 127 if the program did not start, 128 + N after signal N.
+	Status int
+	// Signal is what ended the job, or 0.
+	Signal syscall.Signal
+}
+
+// Failure says how the job failed, such as "job 12 exited with 1 on GPU 3 after 2 attempts".
+func (r Result) Failure() string {
+	text := fmt.Sprintf("%s exited with %d on GPU %d", r.Job.Name(), r.Status, r.GPU)
+	if r.Signal != 0 {
+		text = fmt.Sprintf("%s died of signal %d (%v) on GPU %d", r.Job.Name(), int(r.Signal), r.Signal, r.GPU)
+	}
+	if r.Attempts > 1 {
+		text += fmt.Sprintf(" after %d attempts", r.Attempts)
+	}
+	return text
+}

@@ -1,0 +1,245 @@
+package jobs
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"os"
+	"slices"
+	"sort"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+const (
+	logFormat = "gpupin-joblog"
+	logSchema = 1
+	// longestEntry allows for a line in which JSON must escape every byte.
+	longestEntry = 6*MaxLine + 1000
+)
+
+// logHeader is the first line of a log.
+type logHeader struct {
+	Format string `json:"format"`
+	Schema int    `json:"schema"`
+}
+
+// logEntry is a further line: one finished job.
+type logEntry struct {
+	Job int `json:"job"`
+	// Key is a hash of the line's exact bytes, which Command is not if they are not UTF-8.
+	Key      string    `json:"key"`
+	Status   int       `json:"status"`
+	Signal   int       `json:"signal,omitempty"`
+	Attempts int       `json:"attempts"`
+	GPU      int       `json:"gpu"`
+	Identity string    `json:"gpu_id"`
+	Start    time.Time `json:"start"`
+	Seconds  float64   `json:"seconds"`
+	// Rerun is true if the entry replaces an earlier failure of the same line.
+	Rerun   bool   `json:"rerun,omitempty"`
+	Command string `json:"command"`
+}
+
+// Resume says what to do about the jobs that a log has already.
+type Resume int
+
+const (
+	// Fresh refuses a log that has any.
+	Fresh Resume = iota
+	// SkipFinished runs none of them again.
+	SkipFinished
+	// SkipSucceeded runs those again that failed.
+	SkipSucceeded
+)
+
+// Log records finished jobs, one JSON object to a line. It knows a job by its text, not by its place
+// in the file, so lines may be added, removed or moved between runs. A line that is there n times is n jobs.
+type Log struct {
+	file              *os.File
+	resume            Resume
+	succeeded, failed bag
+}
+
+// OpenLog opens or makes the log at path, and keeps other runs out of it until it is closed.
+// It never changes a file that it refuses.
+func OpenLog(path string, resume Resume) (*Log, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return nil, fmt.Errorf("job log: %w", err)
+	}
+	l := &Log{file: file, resume: resume}
+	if err := l.load(); err != nil {
+		file.Close()
+		return nil, fmt.Errorf("job log %s: %w", path, err)
+	}
+	return l, nil
+}
+
+func (l *Log) load() error {
+	info, err := l.file.Stat()
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() {
+		return errors.New("it is not a plain file")
+	}
+	// Other errors mean a file system without locks, which is no reason to stop.
+	if errors.Is(syscall.Flock(int(l.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+		return errors.New("another gpupin each is writing it")
+	}
+	if info.Size() == 0 {
+		return l.append(logHeader{logFormat, logSchema})
+	}
+
+	tail, torn, err := l.read()
+	switch {
+	case err != nil:
+		return err
+	case l.resume == Fresh && len(l.succeeded.keys)+len(l.failed.keys) > 0:
+		return errors.New("it has the results of an earlier run; add --resume to go on from there, or delete it")
+	case torn:
+		// A full disk or a power cut has left half an entry, which the next must not be glued to.
+		err = l.file.Truncate(info.Size() - int64(tail))
+	case tail > 0:
+		_, err = l.file.WriteString("\n")
+	}
+	return err
+}
+
+// read takes in the earlier results. It returns the length of what follows the last newline, and whether
+// that is only part of an entry.
+func (l *Log) read() (tail int, torn bool, err error) {
+	reader := bufio.NewReaderSize(l.file, longestEntry)
+	line, err := reader.ReadSlice('\n')
+	if err := checkHeader(line); err != nil {
+		return 0, false, err
+	}
+	var reruns bag
+	for number := 2; err == nil; number++ {
+		line, err = reader.ReadSlice('\n')
+		torn = len(bytes.TrimSpace(line)) > 0 && !l.remember(line, &reruns)
+		if torn && !errors.Is(err, io.EOF) {
+			return 0, false, fmt.Errorf("line %d is damaged; delete that line, and its job will run again", number)
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return 0, false, err
+	}
+	l.succeeded.seal()
+	l.failed.seal()
+	for _, key := range reruns.keys {
+		l.failed.take(key)
+	}
+	return len(line), torn, nil
+}
+
+func checkHeader(line []byte) error {
+	var header logHeader
+	if json.Unmarshal(bytes.TrimPrefix(line, []byte("\ufeff")), &header) != nil || header.Format != logFormat {
+		return errors.New("it is some other kind of file; name another with --joblog")
+	}
+	if header.Schema > logSchema {
+		return fmt.Errorf("it has schema %d, which needs a newer gpupin", header.Schema)
+	}
+	return nil
+}
+
+// remember reports whether the line is a valid entry.
+func (l *Log) remember(line []byte, reruns *bag) bool {
+	var entry struct {
+		Key    string
+		Status *int
+		Rerun  bool
+	}
+	if json.Unmarshal(line, &entry) != nil || entry.Status == nil {
+		return false
+	}
+	key, err := strconv.ParseUint(entry.Key, 16, 64)
+	if err != nil {
+		return false
+	}
+	if entry.Rerun {
+		reruns.add(key)
+	}
+	if *entry.Status == 0 {
+		l.succeeded.add(key)
+	} else {
+		l.failed.add(key)
+	}
+	return true
+}
+
+// history is what an earlier run did with a job.
+type history int
+
+const (
+	neverFinished history = iota
+	succeededBefore
+	failedBefore
+)
+
+// recall uses up one earlier result for the job's text.
+func (l *Log) recall(job Job) history {
+	switch key := keyOf(job); {
+	case l.succeeded.take(key):
+		return succeededBefore
+	case l.failed.take(key):
+		return failedBefore
+	}
+	return neverFinished
+}
+
+// record hands the entry to the kernel before it returns, so killing the process cannot lose it.
+func (l *Log) record(r Result, rerun bool) error {
+	return l.append(logEntry{
+		Job: r.Job.Number, Key: fmt.Sprintf("%016x", keyOf(r.Job)), Status: r.Status, Signal: int(r.Signal),
+		Attempts: r.Attempts, GPU: r.GPU, Identity: r.Identity, Start: r.Start.Round(time.Millisecond),
+		Seconds: float64(r.Duration.Milliseconds()) / 1000, Rerun: rerun, Command: r.Job.Text(),
+	})
+}
+
+func (l *Log) append(line any) error {
+	encoder := json.NewEncoder(l.file)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(line)
+}
+
+// Close puts the log on the disk.
+func (l *Log) Close() error { return errors.Join(l.file.Sync(), l.file.Close()) }
+
+// keyOf is part of the log's format.
+func keyOf(job Job) uint64 {
+	h := fnv.New64a()
+	io.WriteString(h, job.Text())
+	return h.Sum64()
+}
+
+// bag is a multiset at nine bytes a member, where a map would need about forty.
+type bag struct {
+	keys  []uint64
+	taken []bool
+}
+
+func (b *bag) add(key uint64) { b.keys = append(b.keys, key) }
+
+// seal comes after the last add and before the first take.
+func (b *bag) seal() {
+	slices.Sort(b.keys)
+	b.taken = make([]bool, len(b.keys))
+}
+
+func (b *bag) take(key uint64) bool {
+	// Equal keys are taken from the left, so the first that is not yet taken can be searched for.
+	i := sort.Search(len(b.keys), func(i int) bool { return b.keys[i] > key || b.keys[i] == key && !b.taken[i] })
+	if i == len(b.keys) || b.keys[i] != key {
+		return false
+	}
+	b.taken[i] = true
+	return true
+}

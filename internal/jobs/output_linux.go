@@ -1,0 +1,109 @@
+package jobs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// stragglerTime is how long after a job's end its output is still read, if something that the job left
+// running keeps the pipe open.
+const stragglerTime = time.Second
+
+// output is where one attempt writes.
+type output struct {
+	// stdout and stderr are the job's ends.
+	stdout, stderr *os.File
+	pipes          []*os.File
+	taggers        []*tagger
+	pumps          sync.WaitGroup
+}
+
+// LogFile returns the file in the folder that gets a job's output, such as "job-12.log".
+func LogFile(folder string, job Job) string {
+	return filepath.Join(folder, strings.ReplaceAll(job.Name(), " ", "-")+".log")
+}
+
+// fileOutput appends, so that a retry or a resumed run keeps what went before.
+func fileOutput(path string) (*output, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	return &output{stdout: file, stderr: file}, err
+}
+
+func taggedOutput(console *Console, job Job, place Place) (*output, error) {
+	o := &output{}
+	stdout, stderr := console.taggers(fmt.Sprintf("[%s gpu %d] ", job.Name(), place.GPU))
+	var err error
+	if o.stdout, err = o.pipeTo(stdout); err == nil {
+		o.stderr, err = o.pipeTo(stderr)
+	}
+	if err != nil {
+		return nil, errors.Join(err, o.finish())
+	}
+	return o, nil
+}
+
+func (o *output) pipeTo(t *tagger) (*os.File, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	o.pipes, o.taggers = append(o.pipes, reader), append(o.taggers, t)
+	o.pumps.Go(func() { pump(reader, t) })
+	return writer, nil
+}
+
+// finish is called when the job has ended, and returns once all its output has been passed on.
+func (o *output) finish() error {
+	o.stdout.Close()
+	o.stderr.Close()
+	for _, pipe := range o.pipes {
+		_ = pipe.SetReadDeadline(time.Now().Add(stragglerTime))
+	}
+	o.pumps.Wait()
+	for _, t := range o.taggers {
+		if t.err != nil {
+			return fmt.Errorf("writing a job's output: %w", t.err)
+		}
+	}
+	return nil
+}
+
+var pumpBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+func pump(pipe *os.File, t *tagger) {
+	defer pipe.Close()
+	defer t.flush()
+	buffer := pumpBuffers.Get().(*[32 << 10]byte)
+	defer pumpBuffers.Put(buffer)
+	copyAll := func(from io.Reader) error {
+		for {
+			n, err := from.Read(buffer[:])
+			if t.write(buffer[:n]); err != nil {
+				return err
+			}
+		}
+	}
+	if err := copyAll(pipe); errors.Is(err, os.ErrDeadlineExceeded) {
+		// The time may have gone on a slow console, and then the job's own last lines are still in the pipe.
+		_ = pipe.SetReadDeadline(time.Time{})
+		_ = copyAll(io.LimitReader(pipe, unread(pipe)))
+	}
+}
+
+func unread(pipe *os.File) (bytes int64) {
+	if conn, err := pipe.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) {
+			n, _ := unix.IoctlGetUint32(int(fd), unix.TIOCINQ)
+			bytes = int64(n)
+		})
+	}
+	return bytes
+}

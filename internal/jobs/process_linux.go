@@ -1,0 +1,118 @@
+package jobs
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// process is one attempt at a job, in a process group of its own.
+type process struct {
+	pid int
+	// exited is closed once status is set.
+	exited chan struct{}
+	status syscall.WaitStatus
+	tether tether
+}
+
+// start starts argv with stdin as its input. Should the runner die, the kernel kills the job.
+func start(argv, env []string, stdin, stdout, stderr *os.File) (*process, error) {
+	path, err := exec.LookPath(argv[0])
+	if err != nil && !errors.Is(err, exec.ErrDot) {
+		return nil, err
+	}
+	p := &process{exited: make(chan struct{})}
+	if p.tether, err = newTether(); err != nil {
+		return nil, err
+	}
+	// Descriptors 3 to 9 stay free for the job's redirections, which would cut the tether.
+	const closed = ^uintptr(0)
+	attributes := &syscall.ProcAttr{
+		Env:   env,
+		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd(), closed, closed, closed, closed, closed, closed, closed, uintptr(p.tether.job)},
+		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	}
+	started := make(chan error)
+	go func() {
+		// Pdeathsig fires when the starting thread ends, so that must stay ours until the job has.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		pid, err := syscall.ForkExec(path, argv, attributes)
+		if errors.Is(err, syscall.ENOEXEC) { // A script without "#!".
+			pid, err = syscall.ForkExec(shell, append([]string{shell, path}, argv[1:]...), attributes)
+		}
+		if err != nil {
+			started <- &fs.PathError{Op: "start", Path: path, Err: err}
+			return
+		}
+		p.pid = pid
+		p.tether.tie(pid)
+		started <- nil
+		for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
+			_, err = syscall.Wait4(pid, &p.status, 0, nil)
+		}
+		close(p.exited)
+	}()
+	if err := <-started; err != nil {
+		p.tether.cut()
+		return nil, err
+	}
+	return p, nil
+}
+
+// over reports whether the job's first process has exited, even if exited is not yet closed.
+func (p *process) over() bool {
+	var info unix.Siginfo
+	err := unix.Waitid(unix.P_PID, p.pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
+	return errors.Is(err, unix.ECHILD) || info.Signo != 0
+}
+
+// stop sends the signal to the job's process group, and kills what is left of it once kill is closed.
+// The shell often dies at once, while the program that it started still saves its work.
+func (p *process) stop(signal syscall.Signal, kill <-chan struct{}) {
+	_ = syscall.Kill(-p.pid, signal)
+	_ = syscall.Kill(-p.pid, syscall.SIGCONT)
+	for syscall.Kill(-p.pid, 0) == nil {
+		select {
+		case <-kill:
+			_ = syscall.Kill(-p.pid, syscall.SIGKILL)
+			<-p.exited
+			return
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	<-p.exited
+}
+
+// tether makes the kernel kill a job's whole process group when the runner dies, even by SIGKILL. Otherwise
+// the job would run on unrecorded, beside its own copy in the resumed run. Pdeathsig reaches only the shell.
+//
+// It is a pipe. The job inherits the reading end, which is set to signal when the last writer goes.
+type tether struct{ job, runner int }
+
+func newTether() (tether, error) {
+	var ends [2]int
+	err := unix.Pipe2(ends[:], unix.O_CLOEXEC)
+	return tether{job: ends[0], runner: ends[1]}, os.NewSyscallError("pipe", err)
+}
+
+// tie does what the kernel allows; without it, the job still has Pdeathsig.
+func (t tether) tie(group int) {
+	_, _ = unix.FcntlInt(uintptr(t.job), unix.F_SETOWN, -group)
+	if _, err := unix.FcntlInt(uintptr(t.job), unix.F_SETSIG, int(unix.SIGKILL)); err == nil {
+		_, _ = unix.FcntlInt(uintptr(t.job), unix.F_SETFL, unix.O_ASYNC)
+	}
+}
+
+// cut spares whatever a finished job has left running on purpose.
+func (t tether) cut() {
+	_, _ = unix.FcntlInt(uintptr(t.job), unix.F_SETFL, 0)
+	unix.Close(t.job)
+	unix.Close(t.runner)
+}
