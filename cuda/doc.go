@@ -1,0 +1,24 @@
+// Package cuda does GPU work from Go in such a way that it cannot land on the wrong GPU.
+//
+// CUDA's "current device" belongs to a thread, and goroutines change threads. Here there is none. Each object
+// knows its GPU, and each call makes that GPU current, works and restores the thread, all in one step. Objects
+// of different GPUs are refused with [ErrWrongGPU]; only [Stream.CopyPeer] and [Stream.WaitPeer] cross.
+//
+//	dev, err := cuda.Open(gpu)
+//	defer dev.Close()
+//	stream, err := dev.NewStream()
+//	buf, err := cuda.Alloc[float32](dev, n)
+//	err = stream.Launch(kernel, cuda.Over(n), float32(2), buf, int32(n))
+//
+// A [Device] is the GPU's primary context, so its memory can be used by PyTorch, cuBLAS and the rest of the
+// process. Call those through [Device.Do].
+//
+// # Closing
+//
+// Everything may be used, and closed, from any number of goroutines. Close may be called twice, and any use
+// after it gives [ErrClosed]. Memory is released only when the calls and the queued work that use it have ended.
+// Closing a Device closes all that was made from it. The garbage collector frees nothing on a GPU.
+//
+// The package needs cgo but no CUDA toolkit. The driver is opened at first use; without one, that gives
+// [ErrUnavailable].
+package cuda

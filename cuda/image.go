@@ -1,0 +1,73 @@
+package cuda
+
+import "github.com/gpupin/gpupin/internal/cu"
+
+// Image is a picture in a GPU's memory, whose rows may be padded.
+type Image struct {
+	region
+	layout Layout
+}
+
+func newImage(rows region, a *allocation, p Ptr, layout Layout) *Image {
+	rows.allocation, rows.ptr, layout.Pitch = a, p, rows.pitch
+	return &Image{rows, layout}
+}
+
+// NewImage allocates an image, with the pitch that suits the GPU. Its contents are undefined.
+func (d *Device) NewImage(width, height int, format Format) (*Image, error) {
+	const op = "allocate an image"
+	layout := Layout{Width: width, Height: height, Format: format}
+	rows, size, err := layout.measure(op)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.hold(op); err != nil {
+		return nil, err
+	}
+	defer d.life.Release()
+	address, pitch, result := d.context.AllocRows(rows.rowBytes, rows.rows)
+	if result != cu.Success {
+		return nil, d.allocationError(size, result)
+	}
+	rows.pitch = pitch
+	return newImage(rows, d.own(address), Ptr(address), layout), nil
+}
+
+// WrapImage views another library's surface, such as a decoder's frame, on whichever GPU the driver says that it
+// is. Nothing is copied. The caller keeps the surface alive until the Image, and any DLPack export of it, is closed.
+func WrapImage(p Ptr, layout Layout) (*Image, error) {
+	const op = "wrap an image"
+	rows, span, err := layout.measure(op)
+	if err != nil {
+		return nil, err
+	}
+	owner, err := ownerOf(op, p, span)
+	if err != nil {
+		return nil, err
+	}
+	if sample := formats[layout.Format].sample; p%Ptr(sample.size()) != 0 {
+		return nil, failf(ErrInvalid, op, "%v is not aligned for %v samples", p, sample)
+	}
+	a, err := owner.borrow(cu.Managed{})
+	if err != nil {
+		return nil, err
+	}
+	return newImage(rows, a, p, layout), nil
+}
+
+func (m *Image) memory() *region {
+	if m == nil {
+		return nil
+	}
+	return &m.region
+}
+
+// Layout returns the image's layout, whose Pitch is never 0.
+func (m *Image) Layout() Layout { return m.layout }
+
+// WritePixels fills the image from rows with no padding. It comes after the streams that have used the image, and
+// is complete when it returns.
+func (m *Image) WritePixels(pixels []byte) error { return m.transfer("write pixels", pixels, true) }
+
+// ReadPixels is the reverse of WritePixels.
+func (m *Image) ReadPixels(pixels []byte) error { return m.transfer("read pixels", pixels, false) }

@@ -1,0 +1,151 @@
+package cuda
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gpupin/gpupin/internal/cu"
+	"github.com/gpupin/gpupin/internal/dynlib"
+	"github.com/gpupin/gpupin/internal/explain"
+	"github.com/gpupin/gpupin/internal/lifetime"
+	"github.com/gpupin/gpupin/internal/nvrtc"
+)
+
+const byteOrderMark = "\ufeff"
+
+// Module is code that is loaded on one GPU.
+type Module struct {
+	life   lifetime.Life
+	device *Device
+	handle cu.Module
+}
+
+var theCompiler dynlib.Once[nvrtc.Compiler]
+
+// Compile compiles CUDA C++ for this GPU with NVRTC, and loads it. Declare kernels extern "C". options are NVRTC's,
+// such as "-DTILE=16", less the architecture. Broken source gives [ErrCompile], with the compiler's log.
+//
+// The code is cached for each architecture, in memory and in the user's cache folder, unless it may include files
+// of the caller's own.
+func (d *Device) Compile(source string, options ...string) (*Module, error) {
+	const op = "compile"
+	if err := d.hold(op); err != nil {
+		return nil, err
+	}
+	defer d.life.Release()
+	if slices.ContainsFunc(append([]string{source}, options...), func(text string) bool { return strings.Contains(text, "\x00") }) {
+		return nil, failf(ErrCompile, op, "the text has a zero byte; is it UTF-16, or a binary for Load?")
+	}
+	for _, option := range options {
+		if strings.HasPrefix(option, "-arch") || strings.HasPrefix(option, "--gpu-architecture") {
+			return nil, failf(ErrInvalid, op, "leave out %q, because the GPU decides the architecture", option)
+		}
+	}
+	compiler, err := theCompiler.Get(func() (*nvrtc.Compiler, error) { return nvrtc.Open(cu.Version()) })
+	if err != nil {
+		return nil, failf(ErrUnavailable, op, "%w", err)
+	}
+	code, err := compiler.Compile(strings.TrimPrefix(source, byteOrderMark), d.card.Major*10+d.card.Minor, options)
+	if _, ok := errors.AsType[nvrtc.Failure](err); ok {
+		return nil, explain.Errorf(ErrCompile, "cuda: compile for %v:\n%w", d, err)
+	} else if err != nil {
+		return nil, failf(ErrUnavailable, op, "%w", err)
+	}
+	return d.load(code)
+}
+
+// Load loads PTX, a cubin or a fat binary, as nvcc writes them. It needs no NVRTC.
+func (d *Device) Load(code []byte) (*Module, error) {
+	const op = "load a module"
+	if err := d.hold(op); err != nil {
+		return nil, err
+	}
+	defer d.life.Release()
+	if err := checkWhole(code); err != nil {
+		return nil, failf(ErrCompile, op, "%w", err)
+	}
+	return d.load(slices.Concat(bytes.TrimPrefix(code, []byte(byteOrderMark)), []byte{0}))
+}
+
+func (d *Device) load(code []byte) (*Module, error) {
+	handle, log, result := d.context.LoadModule(code)
+	if err := d.check("load a module", result); err != nil {
+		if result == cu.NoBinaryForGPU {
+			err = fmt.Errorf("%w; build it for sm_%d%d", err, d.card.Major, d.card.Minor)
+		}
+		if log = strings.TrimSpace(log); log != "" {
+			err = fmt.Errorf("%w\n%s", err, explain.Printable(log))
+		}
+		return nil, err
+	}
+	m := &Module{device: d, handle: handle}
+	m.life.Start(&d.life, func() error {
+		const op = "close a module"
+		return errors.Join(d.check(op, d.context.Sync()), d.check(op, d.context.Unload(handle)))
+	})
+	return m, nil
+}
+
+// Device returns the device that loaded the module.
+func (m *Module) Device() *Device { return m.device }
+
+// Close waits for the GPU's queued work, and unloads the module and its kernels.
+func (m *Module) Close() error { return m.life.Close() }
+
+// Kernel is a __global__ function on one GPU. It lives as long as its Module.
+type Kernel struct {
+	module *Module
+	handle cu.Function
+	name   string
+	op     string // "launch NAME", ready for errors
+	sizes  []int  // of the parameters, if known
+	known  bool
+
+	sharedMu sync.Mutex
+	shared   atomic.Uint32 // the most dynamic shared memory that has been allowed
+}
+
+// Kernel finds a kernel by its name.
+func (m *Module) Kernel(name string) (*Kernel, error) {
+	op := fmt.Sprintf("find kernel %q", name)
+	if !m.life.Hold() {
+		return nil, closed(op, "the module")
+	}
+	defer m.life.Release()
+	context := m.device.context
+	handle, result := context.Function(m.handle, name)
+	if result == cu.NotFound || strings.Contains(name, "\x00") {
+		return nil, failf(ErrInvalid, op, "the module has no such kernel; C++ changes the name of one that is not extern \"C\"")
+	}
+	if err := m.device.check(op, result); err != nil {
+		return nil, err
+	}
+	k := &Kernel{module: m, handle: handle, name: name, op: "launch " + name}
+	k.sizes, k.known = context.ParameterSizes(handle)
+	return k, nil
+}
+
+// Name returns the kernel's name.
+func (k *Kernel) Name() string { return k.name }
+
+// Device returns the device that loaded the kernel.
+func (k *Kernel) Device() *Device { return k.module.device }
+
+// allowShared asks for the dynamic shared memory of a launch, of which a kernel gets little unless it asks.
+func (k *Kernel) allowShared(bytes uint32) cu.Result {
+	k.sharedMu.Lock()
+	defer k.sharedMu.Unlock()
+	if bytes <= k.shared.Load() {
+		return cu.Success
+	}
+	result := k.module.device.context.AllowShared(k.handle, int(bytes))
+	if result == cu.Success {
+		k.shared.Store(bytes)
+	}
+	return result
+}
