@@ -7,3 +7,7 @@ require (
 	golang.org/x/text v0.45.0
 	pgregory.net/rapid v1.3.0
 )
+
+require github.com/pelletier/go-toml/v2 v2.4.3
+
+require golang.org/x/sync v0.25.0

@@ -7,7 +7,8 @@
 typedef int32_t EGLint;
 typedef unsigned int EGLBoolean, EGLenum;
 typedef intptr_t EGLAttrib;
-typedef void *EGLDisplay, *EGLConfig, *EGLContext, *EGLSurface, *EGLDeviceEXT, *EGLClientBuffer, *EGLNativeDisplayType;
+typedef void *EGLDisplay, *EGLConfig, *EGLContext, *EGLSurface, *EGLDeviceEXT, *EGLClientBuffer,
+    *EGLNativeDisplayType;
 typedef uintptr_t EGLNativeWindowType, EGLNativePixmapType;
 typedef void (*__eglMustCastToProperFunctionPointerType)(void);
 
@@ -85,7 +86,8 @@ typedef EGLBoolean (*PFNEGLTERMINATEPROC)(EGLDisplay);
 typedef const char *(*PFNEGLQUERYSTRINGPROC)(EGLDisplay, EGLint name);
 typedef EGLBoolean (*PFNEGLBINDAPIPROC)(EGLenum api);
 typedef EGLenum (*PFNEGLQUERYAPIPROC)(void);
-typedef EGLBoolean (*PFNEGLCHOOSECONFIGPROC)(EGLDisplay, const EGLint *wanted, EGLConfig *, EGLint room, EGLint *count);
+typedef EGLBoolean (*PFNEGLCHOOSECONFIGPROC)(EGLDisplay, const EGLint *wanted, EGLConfig *, EGLint room,
+                                             EGLint *count);
 typedef EGLContext (*PFNEGLCREATECONTEXTPROC)(EGLDisplay, EGLConfig, EGLContext share, const EGLint *);
 typedef EGLBoolean (*PFNEGLDESTROYCONTEXTPROC)(EGLDisplay, EGLContext);
 typedef EGLSurface (*PFNEGLCREATEPBUFFERSURFACEPROC)(EGLDisplay, EGLConfig, const EGLint *);
@@ -99,7 +101,8 @@ typedef EGLBoolean (*PFNEGLRELEASETHREADPROC)(void);
 typedef EGLBoolean (*PFNEGLQUERYDEVICESEXTPROC)(EGLint room, EGLDeviceEXT *, EGLint *count);
 typedef const char *(*PFNEGLQUERYDEVICESTRINGEXTPROC)(EGLDeviceEXT, EGLint name);
 typedef EGLBoolean (*PFNEGLQUERYDEVICEATTRIBEXTPROC)(EGLDeviceEXT, EGLint name, EGLAttrib *value);
-typedef EGLBoolean (*PFNEGLQUERYDEVICEBINARYEXTPROC)(EGLDeviceEXT, EGLint name, EGLint room, void *value, EGLint *size);
+typedef EGLBoolean (*PFNEGLQUERYDEVICEBINARYEXTPROC)(EGLDeviceEXT, EGLint name, EGLint room, void *value,
+                                                     EGLint *size);
 typedef EGLBoolean (*PFNEGLQUERYDISPLAYATTRIBEXTPROC)(EGLDisplay, EGLint name, EGLAttrib *value);
 
 /* OpenGL */
@@ -151,6 +154,7 @@ typedef struct {
 } __EGLapiImports;
 
 /* The type of __egl_Main, the one symbol that a vendor exports. */
-typedef EGLBoolean (*__PFNEGLMAINPROC)(uint32_t version, const __EGLapiExports *, __EGLvendorInfo *, __EGLapiImports *);
+typedef EGLBoolean (*__PFNEGLMAINPROC)(uint32_t version, const __EGLapiExports *, __EGLvendorInfo *,
+                                       __EGLapiImports *);
 
 #endif

@@ -81,13 +81,17 @@ typedef nvmlReturn_t (*PFN_nvmlDeviceGetCudaComputeCapability)(nvmlDevice_t, int
 typedef nvmlReturn_t (*PFN_nvmlDeviceGetMemoryInfo)(nvmlDevice_t, nvmlMemory_t *);
 typedef nvmlReturn_t (*PFN_nvmlDeviceGetMemoryInfo_v2)(nvmlDevice_t, nvmlMemory_v2_t *);
 typedef nvmlReturn_t (*PFN_nvmlDeviceGetUtilizationRates)(nvmlDevice_t, nvmlUtilization_t *);
-typedef nvmlReturn_t (*PFN_nvmlDeviceGetComputeRunningProcesses_v3)(nvmlDevice_t, unsigned int *count, nvmlProcessInfo_t *);
-typedef nvmlReturn_t (*PFN_nvmlDeviceGetGraphicsRunningProcesses_v3)(nvmlDevice_t, unsigned int *count, nvmlProcessInfo_t *);
+typedef nvmlReturn_t (*PFN_nvmlDeviceGetComputeRunningProcesses_v3)(nvmlDevice_t, unsigned int *count,
+                                                                    nvmlProcessInfo_t *);
+typedef nvmlReturn_t (*PFN_nvmlDeviceGetGraphicsRunningProcesses_v3)(nvmlDevice_t, unsigned int *count,
+                                                                     nvmlProcessInfo_t *);
 
 typedef nvmlReturn_t (*PFN_nvmlDeviceGetMigMode)(nvmlDevice_t, unsigned int *current, unsigned int *pending);
 typedef nvmlReturn_t (*PFN_nvmlDeviceGetMaxMigDeviceCount)(nvmlDevice_t, unsigned int *count);
-typedef nvmlReturn_t (*PFN_nvmlDeviceGetMigDeviceHandleByIndex)(nvmlDevice_t, unsigned int index, nvmlDevice_t *slice);
-typedef nvmlReturn_t (*PFN_nvmlDeviceGetDeviceHandleFromMigDeviceHandle)(nvmlDevice_t slice, nvmlDevice_t *parent);
+typedef nvmlReturn_t (*PFN_nvmlDeviceGetMigDeviceHandleByIndex)(nvmlDevice_t, unsigned int index,
+                                                                nvmlDevice_t *slice);
+typedef nvmlReturn_t (*PFN_nvmlDeviceGetDeviceHandleFromMigDeviceHandle)(nvmlDevice_t slice,
+                                                                         nvmlDevice_t *parent);
 typedef nvmlReturn_t (*PFN_nvmlDeviceIsMigDeviceHandle)(nvmlDevice_t, unsigned int *answer);
 typedef nvmlReturn_t (*PFN_nvmlDeviceGetGpuInstanceId)(nvmlDevice_t, unsigned int *id);
 typedef nvmlReturn_t (*PFN_nvmlDeviceGetComputeInstanceId)(nvmlDevice_t, unsigned int *id);

@@ -8,7 +8,8 @@
 typedef int32_t cl_int;
 typedef uint32_t cl_uint;
 typedef uint64_t cl_ulong;
-typedef cl_uint cl_bool, cl_platform_info, cl_device_info, cl_context_info, cl_command_queue_info, cl_program_info, cl_program_build_info, cl_kernel_work_group_info;
+typedef cl_uint cl_bool, cl_platform_info, cl_device_info, cl_context_info, cl_command_queue_info,
+    cl_program_info, cl_program_build_info, cl_kernel_work_group_info;
 typedef cl_ulong cl_device_type, cl_command_queue_properties, cl_queue_properties, cl_mem_flags;
 typedef intptr_t cl_context_properties;
 
@@ -75,6 +76,7 @@ typedef struct _cl_event *cl_event;
 #define CL_QUEUE_DEVICE 0x1091
 #define CL_MEM_READ_WRITE (1 << 0)
 #define CL_MEM_COPY_HOST_PTR (1 << 5)
+#define CL_PROGRAM_CONTEXT 0x1161
 #define CL_PROGRAM_NUM_DEVICES 0x1162
 #define CL_PROGRAM_DEVICES 0x1163
 #define CL_PROGRAM_BUILD_LOG 0x1183
@@ -92,6 +94,8 @@ typedef struct {
 } cl_device_pci_bus_info_khr;
 
 /* cl_nv_device_attribute_query: each is a cl_uint, and the slot is device << 3 | function. */
+#define CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV 0x4000
+#define CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV 0x4001
 #define CL_DEVICE_PCI_BUS_ID_NV 0x4008
 #define CL_DEVICE_PCI_SLOT_ID_NV 0x4009
 #define CL_DEVICE_PCI_DOMAIN_ID_NV 0x400A
@@ -113,96 +117,130 @@ typedef union {
 } cl_device_topology_amd;
 
 typedef cl_int (*PFN_clGetPlatformIDs)(cl_uint room, cl_platform_id *, cl_uint *count);
-typedef cl_int (*PFN_clGetPlatformInfo)(cl_platform_id, cl_platform_info, size_t room, void *value, size_t *size);
-typedef cl_int (*PFN_clGetDeviceIDs)(cl_platform_id, cl_device_type, cl_uint room, cl_device_id *, cl_uint *count);
+typedef cl_int (*PFN_clGetPlatformInfo)(cl_platform_id, cl_platform_info, size_t room, void *value,
+                                        size_t *size);
+typedef cl_int (*PFN_clGetDeviceIDs)(cl_platform_id, cl_device_type, cl_uint room, cl_device_id *,
+                                     cl_uint *count);
 typedef cl_int (*PFN_clGetDeviceInfo)(cl_device_id, cl_device_info, size_t room, void *value, size_t *size);
 typedef cl_int (*PFN_clRetainDevice)(cl_device_id);
 typedef cl_int (*PFN_clReleaseDevice)(cl_device_id);
 typedef void *(*PFN_clGetExtensionFunctionAddress)(const char *name);
 typedef void *(*PFN_clGetExtensionFunctionAddressForPlatform)(cl_platform_id, const char *name);
 
-typedef cl_context (*PFN_clCreateContext)(const cl_context_properties *, cl_uint count, const cl_device_id *, void (*notify)(const char *, const void *, size_t, void *), void *data, cl_int *error);
-typedef cl_context (*PFN_clCreateContextFromType)(const cl_context_properties *, cl_device_type, void (*notify)(const char *, const void *, size_t, void *), void *data, cl_int *error);
+typedef cl_context (*PFN_clCreateContext)(const cl_context_properties *, cl_uint count, const cl_device_id *,
+                                          void (*notify)(const char *, const void *, size_t, void *),
+                                          void *data, cl_int *error);
+typedef cl_context (*PFN_clCreateContextFromType)(const cl_context_properties *, cl_device_type,
+                                                  void (*notify)(const char *, const void *, size_t, void *),
+                                                  void *data, cl_int *error);
 typedef cl_int (*PFN_clRetainContext)(cl_context);
 typedef cl_int (*PFN_clReleaseContext)(cl_context);
 typedef cl_int (*PFN_clGetContextInfo)(cl_context, cl_context_info, size_t room, void *value, size_t *size);
 
-typedef cl_command_queue (*PFN_clCreateCommandQueue)(cl_context, cl_device_id, cl_command_queue_properties, cl_int *error);
-typedef cl_command_queue (*PFN_clCreateCommandQueueWithProperties)(cl_context, cl_device_id, const cl_queue_properties *, cl_int *error);
+typedef cl_command_queue (*PFN_clCreateCommandQueue)(cl_context, cl_device_id, cl_command_queue_properties,
+                                                     cl_int *error);
+typedef cl_command_queue (*PFN_clCreateCommandQueueWithProperties)(cl_context, cl_device_id,
+                                                                   const cl_queue_properties *,
+                                                                   cl_int *error);
 typedef cl_int (*PFN_clReleaseCommandQueue)(cl_command_queue);
-typedef cl_int (*PFN_clGetCommandQueueInfo)(cl_command_queue, cl_command_queue_info, size_t room, void *value, size_t *size);
+typedef cl_int (*PFN_clGetCommandQueueInfo)(cl_command_queue, cl_command_queue_info, size_t room, void *value,
+                                            size_t *size);
 typedef cl_int (*PFN_clFinish)(cl_command_queue);
 
 typedef cl_mem (*PFN_clCreateBuffer)(cl_context, cl_mem_flags, size_t size, void *host, cl_int *error);
 typedef cl_int (*PFN_clReleaseMemObject)(cl_mem);
-typedef cl_int (*PFN_clEnqueueReadBuffer)(cl_command_queue, cl_mem, cl_bool block, size_t offset, size_t size, void *host, cl_uint waits, const cl_event *wait, cl_event *done);
-typedef cl_int (*PFN_clEnqueueWriteBuffer)(cl_command_queue, cl_mem, cl_bool block, size_t offset, size_t size, const void *host, cl_uint waits, const cl_event *wait, cl_event *done);
+typedef cl_int (*PFN_clSetMemObjectDestructorCallback)(cl_mem, void (*notify)(cl_mem, void *), void *data);
+typedef cl_int (*PFN_clEnqueueReadBuffer)(cl_command_queue, cl_mem, cl_bool block, size_t offset, size_t size,
+                                          void *host, cl_uint waits, const cl_event *wait, cl_event *done);
+typedef cl_int (*PFN_clEnqueueWriteBuffer)(cl_command_queue, cl_mem, cl_bool block, size_t offset,
+                                           size_t size, const void *host, cl_uint waits, const cl_event *wait,
+                                           cl_event *done);
 
-typedef cl_program (*PFN_clCreateProgramWithSource)(cl_context, cl_uint count, const char **texts, const size_t *lengths, cl_int *error);
-typedef cl_program (*PFN_clCreateProgramWithBinary)(cl_context, cl_uint count, const cl_device_id *, const size_t *lengths, const unsigned char **binaries, cl_int *statuses, cl_int *error);
-typedef cl_int (*PFN_clBuildProgram)(cl_program, cl_uint count, const cl_device_id *, const char *options, void (*notify)(cl_program, void *), void *data);
+typedef cl_program (*PFN_clCreateProgramWithSource)(cl_context, cl_uint count, const char **texts,
+                                                    const size_t *lengths, cl_int *error);
+typedef cl_program (*PFN_clCreateProgramWithBinary)(cl_context, cl_uint count, const cl_device_id *,
+                                                    const size_t *lengths, const unsigned char **binaries,
+                                                    cl_int *statuses, cl_int *error);
+typedef cl_int (*PFN_clBuildProgram)(cl_program, cl_uint count, const cl_device_id *, const char *options,
+                                     void (*notify)(cl_program, void *), void *data);
+typedef cl_int (*PFN_clCompileProgram)(cl_program, cl_uint count, const cl_device_id *, const char *options,
+                                       cl_uint header_count, const cl_program *headers,
+                                       const char **header_names, void (*notify)(cl_program, void *),
+                                       void *data);
+typedef cl_program (*PFN_clLinkProgram)(cl_context, cl_uint count, const cl_device_id *, const char *options,
+                                        cl_uint part_count, const cl_program *parts,
+                                        void (*notify)(cl_program, void *), void *data, cl_int *error);
 typedef cl_int (*PFN_clGetProgramInfo)(cl_program, cl_program_info, size_t room, void *value, size_t *size);
-typedef cl_int (*PFN_clGetProgramBuildInfo)(cl_program, cl_device_id, cl_program_build_info, size_t room, void *value, size_t *size);
+typedef cl_int (*PFN_clGetProgramBuildInfo)(cl_program, cl_device_id, cl_program_build_info, size_t room,
+                                            void *value, size_t *size);
 typedef cl_int (*PFN_clReleaseProgram)(cl_program);
 
 typedef cl_kernel (*PFN_clCreateKernel)(cl_program, const char *name, cl_int *error);
 typedef cl_int (*PFN_clCreateKernelsInProgram)(cl_program, cl_uint room, cl_kernel *, cl_uint *count);
 typedef cl_int (*PFN_clSetKernelArg)(cl_kernel, cl_uint index, size_t size, const void *value);
-typedef cl_int (*PFN_clGetKernelWorkGroupInfo)(cl_kernel, cl_device_id, cl_kernel_work_group_info, size_t room, void *value, size_t *size);
-typedef cl_int (*PFN_clEnqueueNDRangeKernel)(cl_command_queue, cl_kernel, cl_uint dimensions, const size_t *offset, const size_t *global, const size_t *local, cl_uint waits, const cl_event *wait, cl_event *done);
+typedef cl_int (*PFN_clGetKernelWorkGroupInfo)(cl_kernel, cl_device_id, cl_kernel_work_group_info,
+                                               size_t room, void *value, size_t *size);
+typedef cl_int (*PFN_clEnqueueNDRangeKernel)(cl_command_queue, cl_kernel, cl_uint dimensions,
+                                             const size_t *offset, const size_t *global, const size_t *local,
+                                             cl_uint waits, const cl_event *wait, cl_event *done);
 typedef cl_int (*PFN_clReleaseKernel)(cl_kernel);
 
 /* The table of OpenCL 3.0. An older driver's table is shorter, so never copy one whole. */
 typedef struct _cl_icd_dispatch {
-PFN_clGetPlatformIDs clGetPlatformIDs;
-PFN_clGetPlatformInfo clGetPlatformInfo;
-PFN_clGetDeviceIDs clGetDeviceIDs;
-PFN_clGetDeviceInfo clGetDeviceInfo;
-PFN_clCreateContext clCreateContext;
-PFN_clCreateContextFromType clCreateContextFromType;
-PFN_clRetainContext clRetainContext;
-PFN_clReleaseContext clReleaseContext;
-PFN_clGetContextInfo clGetContextInfo;
-PFN_clCreateCommandQueue clCreateCommandQueue;
-void *unused0;
-PFN_clReleaseCommandQueue clReleaseCommandQueue;
-PFN_clGetCommandQueueInfo clGetCommandQueueInfo;
-void *unused1;
-PFN_clCreateBuffer clCreateBuffer;
-void *unused2[3];
-PFN_clReleaseMemObject clReleaseMemObject;
-void *unused3[7];
-PFN_clCreateProgramWithSource clCreateProgramWithSource;
-PFN_clCreateProgramWithBinary clCreateProgramWithBinary;
-void *unused4;
-PFN_clReleaseProgram clReleaseProgram;
-PFN_clBuildProgram clBuildProgram;
-cl_int (*clUnloadCompiler)(void);
-PFN_clGetProgramInfo clGetProgramInfo;
-PFN_clGetProgramBuildInfo clGetProgramBuildInfo;
-PFN_clCreateKernel clCreateKernel;
-PFN_clCreateKernelsInProgram clCreateKernelsInProgram;
-void *unused5;
-PFN_clReleaseKernel clReleaseKernel;
-PFN_clSetKernelArg clSetKernelArg;
-void *unused6;
-PFN_clGetKernelWorkGroupInfo clGetKernelWorkGroupInfo;
-void *unused7[6];
-PFN_clFinish clFinish;
-PFN_clEnqueueReadBuffer clEnqueueReadBuffer;
-PFN_clEnqueueWriteBuffer clEnqueueWriteBuffer;
-void *unused8[9];
-PFN_clEnqueueNDRangeKernel clEnqueueNDRangeKernel;
-void *unused9[5];
-PFN_clGetExtensionFunctionAddress clGetExtensionFunctionAddress;
-void *unused10[28];
-PFN_clRetainDevice clRetainDevice;
-PFN_clReleaseDevice clReleaseDevice;
-void *unused11[11];
-PFN_clGetExtensionFunctionAddressForPlatform clGetExtensionFunctionAddressForPlatform;
-void *unused12[15];
-PFN_clCreateCommandQueueWithProperties clCreateCommandQueueWithProperties;
-void *unused13[25];
+    PFN_clGetPlatformIDs clGetPlatformIDs;
+    PFN_clGetPlatformInfo clGetPlatformInfo;
+    PFN_clGetDeviceIDs clGetDeviceIDs;
+    PFN_clGetDeviceInfo clGetDeviceInfo;
+    PFN_clCreateContext clCreateContext;
+    PFN_clCreateContextFromType clCreateContextFromType;
+    PFN_clRetainContext clRetainContext;
+    PFN_clReleaseContext clReleaseContext;
+    PFN_clGetContextInfo clGetContextInfo;
+    PFN_clCreateCommandQueue clCreateCommandQueue;
+    void *unused0;
+    PFN_clReleaseCommandQueue clReleaseCommandQueue;
+    PFN_clGetCommandQueueInfo clGetCommandQueueInfo;
+    void *unused1;
+    PFN_clCreateBuffer clCreateBuffer;
+    void *unused2[3];
+    PFN_clReleaseMemObject clReleaseMemObject;
+    void *unused3[7];
+    PFN_clCreateProgramWithSource clCreateProgramWithSource;
+    PFN_clCreateProgramWithBinary clCreateProgramWithBinary;
+    void *unused4;
+    PFN_clReleaseProgram clReleaseProgram;
+    PFN_clBuildProgram clBuildProgram;
+    cl_int (*clUnloadCompiler)(void);
+    PFN_clGetProgramInfo clGetProgramInfo;
+    PFN_clGetProgramBuildInfo clGetProgramBuildInfo;
+    PFN_clCreateKernel clCreateKernel;
+    PFN_clCreateKernelsInProgram clCreateKernelsInProgram;
+    void *unused5;
+    PFN_clReleaseKernel clReleaseKernel;
+    PFN_clSetKernelArg clSetKernelArg;
+    void *unused6;
+    PFN_clGetKernelWorkGroupInfo clGetKernelWorkGroupInfo;
+    void *unused7[6];
+    PFN_clFinish clFinish;
+    PFN_clEnqueueReadBuffer clEnqueueReadBuffer;
+    PFN_clEnqueueWriteBuffer clEnqueueWriteBuffer;
+    void *unused8[9];
+    PFN_clEnqueueNDRangeKernel clEnqueueNDRangeKernel;
+    void *unused9[5];
+    PFN_clGetExtensionFunctionAddress clGetExtensionFunctionAddress;
+    void *unused10[17];
+    PFN_clSetMemObjectDestructorCallback clSetMemObjectDestructorCallback;
+    void *unused11[10];
+    PFN_clRetainDevice clRetainDevice;
+    PFN_clReleaseDevice clReleaseDevice;
+    void *unused12[2];
+    PFN_clCompileProgram clCompileProgram;
+    PFN_clLinkProgram clLinkProgram;
+    void *unused13[7];
+    PFN_clGetExtensionFunctionAddressForPlatform clGetExtensionFunctionAddressForPlatform;
+    void *unused14[15];
+    PFN_clCreateCommandQueueWithProperties clCreateCommandQueueWithProperties;
+    void *unused15[25];
 } cl_icd_dispatch;
 
 /* cl_khr_icd. A driver of version 2.0 puts the tag in its table's clGetPlatformIDs and clUnloadCompiler,

@@ -8,7 +8,8 @@
 typedef uint32_t VkBool32, VkFlags;
 typedef uint64_t VkDeviceSize;
 
-/* These handles start with the loader's dispatch pointer, which an instance shares with its physical devices. */
+/* These handles start with the loader's dispatch pointer, which an instance shares with its physical devices.
+ */
 typedef struct VkInstance_T *VkInstance;
 typedef struct VkPhysicalDevice_T *VkPhysicalDevice;
 typedef struct VkDevice_T *VkDevice;
@@ -22,6 +23,7 @@ typedef struct VkPhysicalDeviceFeatures VkPhysicalDeviceFeatures;
 #define VK_API_VERSION_1_0 (1U << 22)
 #define VK_API_VERSION_1_1 (1U << 22 | 1U << 12)
 #define VK_API_VERSION_1_2 (1U << 22 | 2U << 12)
+#define VK_API_VERSION_1_3 (1U << 22 | 3U << 12)
 #define VK_UUID_SIZE 16U
 #define VK_LUID_SIZE 8U
 #define VK_MAX_PHYSICAL_DEVICE_NAME_SIZE 256U
@@ -57,6 +59,7 @@ typedef enum {
     VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO = 47,
     VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO = 48,
     VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES = 50,
+    VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES = 52,
     VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2 = 1000059001,
     VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2 = 1000059006,
     VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_GROUP_PROPERTIES = 1000070000,
@@ -172,6 +175,14 @@ typedef struct {
 typedef struct {
     VkStructureType sType;
     void *pNext;
+    VkDriverId driverID;
+    char driverName[VK_MAX_DRIVER_NAME_SIZE], driverInfo[VK_MAX_DRIVER_INFO_SIZE];
+    uint64_t unused[25];
+} VkPhysicalDeviceVulkan12Properties;
+
+typedef struct {
+    VkStructureType sType;
+    void *pNext;
     uint32_t physicalDeviceCount;
     VkPhysicalDevice physicalDevices[VK_MAX_DEVICE_GROUP_SIZE];
     VkBool32 subsetAllocation;
@@ -234,19 +245,26 @@ typedef void (*PFN_vkVoidFunction)(void);
 typedef PFN_vkVoidFunction (*PFN_vkGetInstanceProcAddr)(VkInstance, const char *name);
 typedef PFN_vkVoidFunction (*PFN_vkGetDeviceProcAddr)(VkDevice, const char *name);
 typedef VkResult (*PFN_vkEnumerateInstanceVersion)(uint32_t *version);
-typedef VkResult (*PFN_vkEnumerateInstanceExtensionProperties)(const char *layer, uint32_t *count, VkExtensionProperties *);
-typedef VkResult (*PFN_vkCreateInstance)(const VkInstanceCreateInfo *, const VkAllocationCallbacks *, VkInstance *);
+typedef VkResult (*PFN_vkEnumerateInstanceExtensionProperties)(const char *layer, uint32_t *count,
+                                                               VkExtensionProperties *);
+typedef VkResult (*PFN_vkCreateInstance)(const VkInstanceCreateInfo *, const VkAllocationCallbacks *,
+                                         VkInstance *);
 typedef void (*PFN_vkDestroyInstance)(VkInstance, const VkAllocationCallbacks *);
 typedef VkResult (*PFN_vkEnumeratePhysicalDevices)(VkInstance, uint32_t *count, VkPhysicalDevice *);
-typedef VkResult (*PFN_vkEnumeratePhysicalDeviceGroups)(VkInstance, uint32_t *count, VkPhysicalDeviceGroupProperties *);
+typedef VkResult (*PFN_vkEnumeratePhysicalDeviceGroups)(VkInstance, uint32_t *count,
+                                                        VkPhysicalDeviceGroupProperties *);
 typedef void (*PFN_vkGetPhysicalDeviceProperties)(VkPhysicalDevice, VkPhysicalDeviceProperties *);
 typedef void (*PFN_vkGetPhysicalDeviceProperties2)(VkPhysicalDevice, VkPhysicalDeviceProperties2 *);
 typedef void (*PFN_vkGetPhysicalDeviceMemoryProperties)(VkPhysicalDevice, VkPhysicalDeviceMemoryProperties *);
-typedef void (*PFN_vkGetPhysicalDeviceMemoryProperties2)(VkPhysicalDevice, VkPhysicalDeviceMemoryProperties2 *);
-typedef VkResult (*PFN_vkEnumerateDeviceExtensionProperties)(VkPhysicalDevice, const char *layer, uint32_t *count, VkExtensionProperties *);
-typedef VkResult (*PFN_vkCreateDevice)(VkPhysicalDevice, const VkDeviceCreateInfo *, const VkAllocationCallbacks *, VkDevice *);
+typedef void (*PFN_vkGetPhysicalDeviceMemoryProperties2)(VkPhysicalDevice,
+                                                         VkPhysicalDeviceMemoryProperties2 *);
+typedef VkResult (*PFN_vkEnumerateDeviceExtensionProperties)(VkPhysicalDevice, const char *layer,
+                                                             uint32_t *count, VkExtensionProperties *);
+typedef VkResult (*PFN_vkCreateDevice)(VkPhysicalDevice, const VkDeviceCreateInfo *,
+                                       const VkAllocationCallbacks *, VkDevice *);
 typedef void (*PFN_vkDestroyDevice)(VkDevice, const VkAllocationCallbacks *);
-typedef VkResult (*PFN_vkAllocateMemory)(VkDevice, const VkMemoryAllocateInfo *, const VkAllocationCallbacks *, VkDeviceMemory *);
+typedef VkResult (*PFN_vkAllocateMemory)(VkDevice, const VkMemoryAllocateInfo *,
+                                         const VkAllocationCallbacks *, VkDeviceMemory *);
 typedef void (*PFN_vkFreeMemory)(VkDevice, VkDeviceMemory, const VkAllocationCallbacks *);
 
 /* Layers */

@@ -12,13 +12,13 @@
 
 #define SIM_EXPORT __attribute__((visibility("default")))
 
-enum { SIM_MAX_CARDS = 256, SIM_MAX_DRIVERS = 16, SIM_MAX_FOREIGN = 1024, SIM_TEXT = 256 };
+enum { SIM_MAX_CARDS = 256, SIM_MAX_DRIVERS = 32, SIM_MAX_FOREIGN = 1024, SIM_TEXT = 256 };
 
 /* What an idle context costs on a real NVIDIA driver. */
 #define SIM_COMPUTE_CONTEXT_BYTES ((int64_t)518 << 20)
 #define SIM_GRAPHICS_CONTEXT_BYTES ((int64_t)7 << 20)
 
-typedef enum { SIM_CUDA, SIM_NVML, SIM_OPENCL, SIM_EGL, SIM_VULKAN, SIM_API_COUNT } sim_api;
+typedef enum { SIM_CUDA, SIM_NVML, SIM_OPENCL, SIM_EGL, SIM_VULKAN, SIM_HIP, SIM_ZE, SIM_API_COUNT } sim_api;
 
 /* A card or a MIG slice. A slice repeats its parent's address, ids and state. */
 typedef struct sim_card {
@@ -57,6 +57,7 @@ typedef struct {
     bool has_uuid, has_pci;
     uint64_t memory; /* 0 when the driver will not say */
     bool drivable;   /* false for a card that is listed but belongs to another driver */
+    int group;       /* unless 0, shared by the members of a Vulkan device group */
 } sim_device;
 
 /* One vendor library. Devices are in the order in which it lists them when no mask is set. */
@@ -85,11 +86,11 @@ typedef struct {
     char driver_version[SIM_TEXT]; /* NVIDIA's: "580.178.04" */
     int cuda_version;              /* as cuDriverGetVersion gives it: 13000 */
     bool ignores_injection;
-    bool tagged;             /* strings should say which card they come from */
-    char faults[4096];       /* from the machine file; GPUSIM_FAULTS adds to them */
-    char lavapipe[4096];     /* the real libraries that do the work, or "" */
+    bool tagged;         /* strings should say which card they come from */
+    char faults[4096];   /* from the machine file; GPUSIM_FAULTS adds to them */
+    char lavapipe[4096]; /* the real libraries that do the work, or "" */
     char pocl[4096];
-    bool lists_pocl;         /* the loader sees PoCL too */
+    bool lists_pocl; /* the loader sees PoCL too */
     int card_count, driver_count, foreign_count;
     sim_card cards[SIM_MAX_CARDS]; /* the machine file's cards in its order, then all slices */
     sim_driver drivers[SIM_MAX_DRIVERS];
@@ -101,6 +102,14 @@ SIM_EXPORT const sim_machine *sim_get(void);
 
 /* The driver that the library holding this address plays. It has no devices if the machine lacks it. */
 SIM_EXPORT const sim_driver *sim_driver_at(const void *address);
+
+SIM_EXPORT const char *sim_api_name(sim_api api);
+
+/* Whatever its names and ids, a fake tells gpusim-list which card a device is: it answers this query of
+ * clGetDeviceInfo and eglQueryDeviceAttribEXT with the card's index, and starts Vulkan's pipelineCacheUUID
+ * with the mark and then the index as one byte. */
+enum { SIM_CARD_QUERY = 0x7F51 };
+#define SIM_VULKAN_MARK "gpusim"
 
 SIM_EXPORT bool sim_can_access_peer(const sim_card *from, const sim_card *to);
 
@@ -116,10 +125,16 @@ enum { SIM_CUDA_NO_DEVICE = 100, SIM_CUDA_INVALID_DEVICE = 101 };
  * the two errors above, which are cuInit's. Cards that are lost or may not be opened do not count. */
 SIM_EXPORT int sim_cuda_visible(const sim_card *visible[SIM_MAX_CARDS], int *count);
 
+/* AMD's and Intel's masks. Each fills visible from the driver's devices, and returns the count. */
+
+SIM_EXPORT int sim_amd_visible(const sim_driver *driver, const sim_device *visible[SIM_MAX_CARDS]);
+SIM_EXPORT int sim_intel_visible(const sim_driver *driver, const sim_device *visible[SIM_MAX_CARDS]);
+
 /* Faults */
 
-/* Call first in a driver's start-up, and it logs "init". It may hang, crash or print; false means that start-up
- * must fail. The driver is "nvidia" for CUDA and NVML. Missing symbols need no help from the driver. */
+/* Call first in a driver's start-up, and it logs "init". It may hang, crash or print; false means that
+ * start-up must fail. The driver is "nvidia" for CUDA and NVML. Missing symbols need no help from the driver.
+ */
 SIM_EXPORT bool sim_start(sim_api api, const char *driver);
 
 /* Call when a driver first talks to a card. It logs "wake" for a suspended card, once a process, and may hang
@@ -134,12 +149,16 @@ SIM_EXPORT void sim_scribble(void *buffer, size_t size);
 /* Whether a function that the driver hands out by name is to be missing. */
 SIM_EXPORT bool sim_lacks(sim_api api, const char *driver, const char *function);
 
+/* Takes the functions that are to be missing out of the symbol table of the library holding this address. */
+SIM_EXPORT void sim_hide_symbols(const void *address);
+
 /* The event log */
 
 /* Appends one line to the file that GPUSIM_LOG names, and costs next to nothing when there is none. card and
  * detail may be NULL. The usual events are "context", "context-end", "display", "device", "queue", "alloc",
  * "free" and "launch"; any other word may be used. */
-SIM_EXPORT void sim_log(sim_api api, const char *event, const sim_card *card, uint64_t bytes, const char *detail);
+SIM_EXPORT void sim_log(sim_api api, const char *event, const sim_card *card, uint64_t bytes,
+                        const char *detail);
 
 /* Use of the cards, as NVML shows it to every process on the machine. None of these logs. */
 

@@ -1,0 +1,128 @@
+package sim
+
+import (
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpupin/gpupin/internal/sim/machine"
+)
+
+const mib = 1 << 20
+
+// A description is the machine as csrc/core_machine.c reads it: fields that end in NUL, known by their order.
+type description struct {
+	strings.Builder
+	m     *machine.Machine
+	units []unit
+}
+
+func describe(m *machine.Machine, drivers []driver, host hostDrivers) string {
+	d := &description{m: m}
+	for gpu := range m.GPUs {
+		d.units = append(d.units, unit{gpu, machine.Whole})
+	}
+	for gpu, g := range m.GPUs {
+		for slice := range g.Slices {
+			d.units = append(d.units, unit{gpu, slice})
+		}
+	}
+	major, minor := machine.SplitVersion(m.CUDAVersion)
+	d.put(m.NVIDIAVersion, 1000*major+10*minor, m.IgnoreInjection, m.TagNames, strings.Join(m.Faults, ","),
+		host.lavapipe, host.pocl, m.PoCL)
+	d.put(len(d.units))
+	for _, u := range d.units {
+		d.putCard(u)
+	}
+	drivers = withCUDA(m, drivers)
+	d.put(len(drivers))
+	for _, driver := range drivers {
+		d.putDriver(driver)
+	}
+	d.putProcesses()
+	d.put("end")
+	return d.String()
+}
+
+// withCUDA adds CUDA's list where libcuda is not installed, since NVIDIA's OpenCL numbers its mask by it.
+func withCUDA(m *machine.Machine, drivers []driver) []driver {
+	cuda := catalogue()[0]
+	if slices.ContainsFunc(drivers, func(d driver) bool { return d.name == cuda.name }) {
+		return drivers
+	}
+	complete := *m
+	complete.Missing = nil
+	cuda.devices = listDevices(&complete, cuda)
+	return append(slices.Clip(drivers), cuda)
+}
+
+func (d *description) put(fields ...any) {
+	for _, field := range fields {
+		switch value := field.(type) {
+		case bool:
+			field = map[bool]int{true: 1}[value]
+		case *int:
+			if field = -1; value != nil {
+				field = *value
+			}
+		case [16]byte:
+			field = hex.EncodeToString(value[:])
+		case unit:
+			field = slices.Index(d.units, value)
+		}
+		fmt.Fprintf(d, "%v\x00", field)
+	}
+}
+
+func (d *description) putCard(u unit) {
+	g := &d.m.GPUs[u.gpu]
+	parent, instance, openable := -1, 0, !g.NoAccess
+	if u.slice != machine.Whole {
+		s := g.Slices[u.slice]
+		parent, instance, openable = u.gpu, *s.GPUInstance, openable && !s.NoAccess
+	}
+	var uuid [16]byte
+	uuidText := u.uuid(d.m)
+	copy(uuid[:], machine.UUIDBytes(uuidText))
+	if g.Driver == "nvgpu" {
+		uuidText = strings.TrimPrefix(uuidText, "GPU-")
+	}
+	rank := 0
+	for _, other := range d.m.GPUs {
+		if other.Speed > g.Speed {
+			rank++
+		}
+	}
+	at := g.Address()
+	major, minor := machine.SplitVersion(g.ComputeCapability)
+	d.put(u.gpu, u.slice, parent, g.MIG && parent < 0, instance, u.name(d.m, g.Name), uuid, uuidText,
+		g.PCI != "", at.Domain, at.Bus, at.Device, at.Function, g.VendorID(), g.DeviceID, g.Minor, g.Card, g.Render,
+		g.Kind == machine.Integrated, u.memoryMiB(d.m)*mib, g.Used(u.slice)*mib, major, minor, rank, g.PeerGroup,
+		openable, g.Lost, g.Suspended)
+}
+
+func (d *description) putDriver(driver driver) {
+	api, name, _ := strings.Cut(driver.name, ".")
+	d.put(api, name, driver.library, driver.title, driver.vendor, driver.vulkanID, len(driver.devices))
+	for _, dev := range driver.devices {
+		d.put(dev.unit, dev.name, dev.board, dev.uuid, dev.hasUUID, dev.hasPCI, dev.memoryMiB*mib, dev.drivable, dev.group)
+	}
+}
+
+func (d *description) putProcesses() {
+	count := 0
+	for _, g := range d.m.GPUs {
+		count += len(g.Processes)
+	}
+	d.put(count)
+	for gpu, g := range d.m.GPUs {
+		for _, p := range g.Processes {
+			on := unit{gpu, machine.Whole}
+			if p.Slice != nil {
+				on.slice = *p.Slice
+			}
+			d.put(on, p.PID, p.Graphics, p.UsedMiB*mib)
+		}
+	}
+}

@@ -1,0 +1,212 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/gpupin/gpupin/internal/sim/machine"
+)
+
+const drmMajor = 226
+
+// kernelTree returns the files of /sys, /proc and /dev that say something about GPUs. Device files are plain.
+func kernelTree(m *machine.Machine) tree {
+	t := tree{}
+	t.folder("dev")
+	t.folder("sys")
+	t.addSystem(m)
+	switch m.Kernel {
+	case machine.KernelWSL2:
+		t.addWSL2(m)
+	case machine.KernelLinux:
+		t.folder("sys/bus/pci/devices")
+		for i := range m.GPUs {
+			t.addGPU(m, &m.GPUs[i])
+		}
+		for _, d := range m.Devices {
+			t.addDRM(t.addPCI(d), "card", d.Card, true)
+		}
+		t.addKFD(m)
+	}
+	return t
+}
+
+func (t tree) addSystem(m *machine.Machine) {
+	totalMiB, usedMiB := uint64(64<<10), uint64(4<<10)
+	for _, g := range m.GPUs {
+		if g.Vendor == machine.NVIDIA && g.Kind == machine.Integrated {
+			totalMiB, usedMiB = g.MemoryMiB, g.Used(machine.Whole)
+		}
+	}
+	// Most of what is available is page cache, and so not free.
+	available := (totalMiB - usedMiB) << 10
+	t.file("proc/meminfo", "MemTotal:       %d kB\nMemFree:        %d kB\nMemAvailable:   %d kB\n", totalMiB<<10, available/16, available)
+	t.file("proc/sys/kernel/osrelease", "6.12.0-simulated\n")
+}
+
+// addWSL2 shows each card as a Microsoft device at an address that has nothing to do with the real one.
+func (t tree) addWSL2(m *machine.Machine) {
+	t.file("proc/sys/kernel/osrelease", "6.6.87.2-microsoft-standard-WSL2\n")
+	t.file("dev/dxg", "")
+	for i := range m.GPUs {
+		address := machine.Address{Domain: uint32(0x6e29 - 0x53*i)}
+		t.addPCI(machine.Device{PCI: address.String(), VendorID: 0x1414, DeviceID: 0x008e, Class: 0x030200, Driver: "dxgkrnl"})
+	}
+}
+
+// addPCI returns the device's folder.
+func (t tree) addPCI(d machine.Device) string {
+	bus := d.PCI[:strings.LastIndex(d.PCI, ":")]
+	dir := path.Join("sys/devices/pci"+bus, d.PCI)
+	t.link("sys/bus/pci/devices/"+d.PCI, dir)
+	t.link(dir+"/subsystem", "sys/bus/pci")
+	t.file(dir+"/class", "0x%06x\n", d.Class)
+	t.file(dir+"/vendor", "0x%04x\n", d.VendorID)
+	t.file(dir+"/device", "0x%04x\n", d.DeviceID)
+	t.file(dir+"/revision", "0x00\n")
+	t.file(dir+"/numa_node", "-1\n")
+	t.file(dir+"/power/runtime_status", "active\n")
+	if d.Driver != "" && d.Driver != "none" {
+		t.folder("sys/bus/pci/drivers/" + d.Driver)
+		t.link(dir+"/driver", "sys/bus/pci/drivers/"+d.Driver)
+	}
+	return dir
+}
+
+func (t tree) addDRM(dir, kind string, number *int, openable bool) {
+	if number == nil {
+		return
+	}
+	name := fmt.Sprint(kind, *number)
+	node := path.Join(dir, "drm", name)
+	t.file(node+"/dev", "%d:%d\n", drmMajor, *number)
+	t.link(node+"/device", dir)
+	t.link("sys/class/drm/"+name, node)
+	t.link(fmt.Sprintf("sys/dev/char/%d:%d", drmMajor, *number), node)
+	if openable {
+		t.file("dev/dri/"+name, "")
+	}
+}
+
+func (t tree) addGPU(m *machine.Machine, g *machine.GPU) {
+	if g.PCI == "" {
+		t.addTegra(g)
+		return
+	}
+	dir := t.addPCI(machine.Device{PCI: g.PCI, VendorID: g.VendorID(), DeviceID: g.DeviceID, Class: g.Class, Driver: g.Driver})
+	t.file(dir+"/revision", "0x%02x\n", g.Revision)
+	if g.Suspended {
+		t.file(dir+"/power/runtime_status", "suspended\n")
+	}
+	t.addDRM(dir, "card", g.Card, !g.NoAccess)
+	t.addDRM(dir, "renderD", g.Render, !g.NoAccess)
+	switch g.Driver {
+	case "nvidia":
+		t.addNVIDIA(m, g)
+	case "amdgpu":
+		t.addAMDGPU(dir, g)
+	}
+}
+
+func (t tree) addTegra(g *machine.GPU) {
+	name := fmt.Sprintf("%x.gpu", 0x17000000+*g.Minor<<24)
+	dir := "sys/devices/platform/bus@0/" + name
+	t.link("sys/bus/platform/devices/"+name, dir)
+	t.folder("sys/bus/platform/drivers/gk20a")
+	t.link(dir+"/driver", "sys/bus/platform/drivers/gk20a")
+	t.file(dir+"/power/runtime_status", "%s\n", map[bool]string{false: "active", true: "suspended"}[g.Suspended])
+	if !g.NoAccess {
+		t.file(fmt.Sprintf("dev/nvgpu/igpu%d/ctrl", *g.Minor), "")
+	}
+}
+
+func (t tree) addNVIDIA(m *machine.Machine, g *machine.GPU) {
+	t.file("proc/driver/nvidia/version", "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  %s  Release Build\n", m.NVIDIAVersion)
+	t.file("sys/module/nvidia/version", "%s\n", m.NVIDIAVersion)
+	model, uuid := g.Name, g.UUID
+	if g.Lost {
+		model, uuid = "Unknown", "GPU-????????-????-????-????-????????????"
+	}
+	t.file("proc/driver/nvidia/gpus/"+g.PCI+"/information",
+		"Model: \t\t %s\nIRQ:   \t\t 16\nGPU UUID: \t %s\nBus Type: \t PCIe\nBus Location: \t %s\nDevice Minor: \t %d\nGPU Excluded:\t No\n",
+		model, uuid, g.PCI, *g.Minor)
+	if !g.NoAccess {
+		t.file("dev/nvidiactl", "")
+		t.file("dev/nvidia-uvm", "")
+		t.file(fmt.Sprint("dev/nvidia", *g.Minor), "")
+	}
+	if g.MIG {
+		t.addMIG(g)
+	}
+}
+
+// addMIG gives each instance an access file, which names the device file that a process needs to use it.
+func (t tree) addMIG(g *machine.GPU) {
+	const firstMinor, perInstance, perCard = 3, 9, 135
+	dir := fmt.Sprintf("proc/driver/nvidia/capabilities/gpu%d/mig", *g.Minor)
+	t.folder(dir)
+	for _, s := range g.Slices {
+		for i, instance := range []string{"", "/ci0"} {
+			minor := firstMinor + perCard**g.Minor + perInstance**s.GPUInstance + i
+			t.file(fmt.Sprintf("%s/gi%d%s/access", dir, *s.GPUInstance, instance),
+				"DeviceFileMinor: %d\nDeviceFileMode: 292\nDeviceFileModify: 1\n", minor)
+			if !g.NoAccess && !s.NoAccess {
+				t.file(fmt.Sprint("dev/nvidia-caps/nvidia-cap", minor), "")
+			}
+		}
+	}
+}
+
+// uniqueID returns an AMD card's id, or 0 if it has none.
+func uniqueID(g *machine.GPU) uint64 {
+	if g.UUID == machine.NoUniqueID {
+		return 0
+	}
+	return binary.BigEndian.Uint64(machine.UUIDBytes(g.UUID))
+}
+
+func (t tree) addAMDGPU(dir string, g *machine.GPU) {
+	const carveOutMiB = 512 // all that the kernel counts as an APU's own
+	total := g.MemoryMiB
+	if g.Kind == machine.Integrated {
+		total = min(total, carveOutMiB)
+	} else {
+		t.file(dir+"/board_info", "type : cem\n")
+		t.file(dir+"/mem_busy_percent", "0\n")
+	}
+	t.file(dir+"/mem_info_vram_total", "%d\n", total*mib)
+	t.file(dir+"/mem_info_vram_used", "%d\n", min(g.Used(machine.Whole), total)*mib)
+	if id := uniqueID(g); id != 0 {
+		t.file(dir+"/unique_id", "%016x\n", id)
+	}
+}
+
+// addKFD lists AMD's compute nodes, after the CPU's.
+func (t tree) addKFD(m *machine.Machine) {
+	const nodes = "sys/devices/virtual/kfd/kfd/topology/nodes"
+	const properties = "cpu_cores_count %d\nsimd_count %d\nvendor_id %d\ndevice_id %d\nlocation_id %d\ndomain %d\ndrm_render_minor %d\n"
+	next := 1
+	for _, i := range m.Sorted(m.Order.KFD) {
+		g := &m.GPUs[i]
+		if g.Driver != "amdgpu" || g.Lost || machine.Covers(g.Missing, "hip.amd") {
+			continue
+		}
+		dir, at := fmt.Sprint(nodes, "/", next), g.Address()
+		t.file(dir+"/gpu_id", "%d\n", 50000+next)
+		t.file(dir+"/properties", properties+"unique_id %d\n", 0, 192, g.VendorID(), g.DeviceID,
+			at.Bus<<8|at.Device<<3|at.Function, at.Domain, *cmp.Or(g.Render, new(0)), uniqueID(g))
+		t.file(dir+"/mem_banks/0/properties", "heap_type 1\nsize_in_bytes %d\n", g.MemoryMiB*mib)
+		if !g.NoAccess {
+			t.file("dev/kfd", "")
+		}
+		next++
+	}
+	if next > 1 {
+		t.link("sys/class/kfd/kfd", "sys/devices/virtual/kfd/kfd")
+		t.file(nodes+"/0/gpu_id", "0\n")
+		t.file(nodes+"/0/properties", properties, 16, 0, 0, 0, 0, 0, 0)
+	}
+}

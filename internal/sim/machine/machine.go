@@ -1,0 +1,196 @@
+// Package machine reads and writes the file that describes a simulated machine. It is plain data, with no C
+// and no work at start-up, so that any command may import it. docs/simulator.md describes the format.
+package machine
+
+// Version is the version of the file format that this release writes. It reads every earlier one.
+const Version = 1
+
+// Limits on a machine.
+const (
+	MaxFileSize  = 1 << 20
+	MaxGPUs      = 256 // cards and MIG slices together
+	MaxDevices   = 256
+	MaxProcesses = 1024
+	MaxText      = 80      // bytes in a name
+	MaxMiB       = 1 << 24 // 16 TiB
+)
+
+// Values of [Machine.Kernel].
+const (
+	KernelLinux = "linux"
+	KernelNone  = "none" // a sandbox that shows no file about any GPU
+	KernelWSL2  = "wsl2"
+)
+
+// Values of [GPU.Kind].
+const (
+	Discrete   = "discrete"
+	Integrated = "integrated"
+)
+
+// Values of [GPU.Vendor].
+const (
+	NVIDIA = "nvidia"
+	AMD    = "amd"
+	Intel  = "intel"
+)
+
+// Machine is a computer's GPUs and drivers. A GPU is known by its position in GPUs: in Order, in faults and
+// in the event log. [Machine.Complete] fills in what is left out.
+type Machine struct {
+	Version     int    `toml:"version"`
+	Name        string `toml:"name,omitempty"`
+	Description string `toml:"description,omitempty"`
+	Kernel      string `toml:"kernel,omitempty"`
+	// NVIDIAVersion is the driver's, as in "580.178.04"; CUDAVersion is as in "13.0".
+	NVIDIAVersion string `toml:"nvidia_version,omitempty"`
+	CUDAVersion   string `toml:"cuda_version,omitempty"`
+	// Missing lists drivers that are not installed: an API ("egl") or one driver ("egl.nvidia").
+	Missing []string `toml:"missing,omitempty"`
+	// Faults are always in force; see [CheckFault].
+	Faults []string `toml:"faults,omitempty"`
+	// IgnoreInjection makes NVIDIA's driver ignore CUDA_INJECTION64_PATH.
+	IgnoreInjection bool `toml:"ignore_injection,omitempty"`
+	// TagNames ends the names that the APIs give with " [gpu3]", or " [gpu3.1]" for a MIG slice.
+	TagNames bool `toml:"tag_names,omitempty"`
+	// PoCL lists the real PoCL as the last OpenCL platform.
+	PoCL bool `toml:"pocl,omitempty"`
+	// VulkanGroups makes one Vulkan device group of each peer group.
+	VulkanGroups bool `toml:"vulkan_groups,omitempty"`
+
+	Order   Order    `toml:"order,omitempty"`
+	GPUs    []GPU    `toml:"gpu,omitempty"`
+	Devices []Device `toml:"device,omitempty"`
+}
+
+// Order says how each API lists the GPUs. Those left out follow by PCI address. As on a real machine, one
+// driver's GPUs stay together, and NVIDIA's EGL comes before Mesa's.
+type Order struct {
+	OpenCL []int `toml:"opencl,omitempty"`
+	EGL    []int `toml:"egl,omitempty"`
+	Vulkan []int `toml:"vulkan,omitempty"`
+	// KFD is the order of AMD's compute nodes, which HIP and AMD's OpenCL follow.
+	KFD []int `toml:"kfd,omitempty"`
+}
+
+// GPU is one card.
+type GPU struct {
+	Name   string `toml:"name"`
+	Vendor string `toml:"vendor"`
+	Kind   string `toml:"kind,omitempty"`
+	// PCI is the address, or "" for a GPU on the platform bus.
+	PCI      string `toml:"pci,omitempty"`
+	DeviceID uint32 `toml:"device_id,omitempty"`
+	Class    uint32 `toml:"class,omitempty"`
+	Revision uint32 `toml:"revision,omitempty"`
+	// Driver is the kernel's: nvidia, nvgpu, nouveau, amdgpu, i915, xe, vfio-pci or none.
+	Driver string `toml:"driver,omitempty"`
+	// UUID is NVIDIA's "GPU-" and 32 hex digits with dashes, or AMD's "GPU-" and 16 ("GPU-XX" for none).
+	// Other vendors' UUIDs follow from the PCI address.
+	UUID string `toml:"uuid,omitempty"`
+	// Minor is N of /dev/nvidiaN.
+	Minor *int `toml:"minor,omitempty"`
+	// Card and Render are N of /dev/dri/cardN and renderDN. NoDRM leaves both out.
+	Card   *int `toml:"card,omitempty"`
+	Render *int `toml:"render,omitempty"`
+	NoDRM  bool `toml:"no_drm,omitempty"`
+
+	// MemoryMiB is, for an integrated GPU, the share of system memory that its drivers report.
+	MemoryMiB uint64 `toml:"memory_mib"`
+	// UsedMiB is in use besides what Processes hold.
+	UsedMiB           uint64 `toml:"used_mib,omitempty"`
+	ComputeCapability string `toml:"compute_capability,omitempty"`
+	// Speed orders the cards for CUDA, highest first, unless CUDA_DEVICE_ORDER is PCI_BUS_ID.
+	Speed int `toml:"speed,omitempty"`
+	// PeerGroup, unless 0, is shared by the cards that can reach each other's memory.
+	PeerGroup int `toml:"peer_group,omitempty"`
+
+	Suspended bool `toml:"suspended,omitempty"`
+	// Lost is a card that has fallen off the bus.
+	Lost bool `toml:"lost,omitempty"`
+	// NoAccess is a card that the kernel's files show but that has no device files, as in a container.
+	NoAccess bool `toml:"no_access,omitempty"`
+
+	// Names holds the names that differ from Name.
+	Names Names `toml:"names,omitempty"`
+	// NoIDs lists the APIs or drivers (OpenCL, EGL, Vulkan) that give no UUID, address or DRM node for the card.
+	NoIDs []string `toml:"no_ids,omitempty"`
+	// Missing lists the APIs or drivers that leave this card out.
+	Missing []string `toml:"missing,omitempty"`
+	// ExtraDrivers lists second drivers that serve the card too, such as "vulkan.amdvlk".
+	ExtraDrivers []string `toml:"extra_drivers,omitempty"`
+
+	// MIG is implied by Slices.
+	MIG       bool      `toml:"mig,omitempty"`
+	Slices    []Slice   `toml:"slice,omitempty"`
+	Processes []Process `toml:"process,omitempty"`
+}
+
+// Names are what single APIs call a card.
+type Names struct {
+	NVML   string `toml:"nvml,omitempty"`
+	OpenCL string `toml:"opencl,omitempty"`
+	EGL    string `toml:"egl,omitempty"`
+	Vulkan string `toml:"vulkan,omitempty"`
+}
+
+// Slice is a MIG GPU instance with one compute instance.
+type Slice struct {
+	// Profile is as in "3g.20gb".
+	Profile     string `toml:"profile"`
+	UUID        string `toml:"uuid,omitempty"`
+	GPUInstance *int   `toml:"gpu_instance,omitempty"`
+	MemoryMiB   uint64 `toml:"memory_mib"`
+	UsedMiB     uint64 `toml:"used_mib,omitempty"`
+	NoAccess    bool   `toml:"no_access,omitempty"`
+}
+
+// Process is somebody else's process that NVML reports on a card.
+type Process struct {
+	PID      int    `toml:"pid"`
+	UsedMiB  uint64 `toml:"used_mib,omitempty"`
+	Graphics bool   `toml:"graphics,omitempty"`
+	// Slice is a position in the card's Slices.
+	Slice *int `toml:"slice,omitempty"`
+}
+
+// Device is a PCI device that no GPU API serves, such as a server's display chip or an NVSwitch.
+type Device struct {
+	PCI      string `toml:"pci"`
+	VendorID uint32 `toml:"vendor_id"`
+	DeviceID uint32 `toml:"device_id"`
+	Class    uint32 `toml:"class"`
+	Driver   string `toml:"driver,omitempty"`
+	// Card is N of /dev/dri/cardN, if it has one.
+	Card *int `toml:"card,omitempty"`
+}
+
+// VendorID returns the PCI id of the card's vendor.
+func (g *GPU) VendorID() uint32 {
+	switch g.Vendor {
+	case NVIDIA:
+		return 0x10de
+	case AMD:
+		return 0x1002
+	case Intel:
+		return 0x8086
+	}
+	return 0
+}
+
+// Used returns the MiB that are in use on the card outside its slices, or on one slice.
+func (g *GPU) Used(slice int) uint64 {
+	used := g.UsedMiB
+	if slice != Whole {
+		used = g.Slices[slice].UsedMiB
+	}
+	for _, p := range g.Processes {
+		if (p.Slice == nil && slice == Whole) || (p.Slice != nil && *p.Slice == slice) {
+			used += p.UsedMiB
+		}
+	}
+	return used
+}
+
+// Whole stands for the card itself where a slice's position is expected.
+const Whole = -1
