@@ -1,0 +1,239 @@
+package nvjpeg
+
+/*
+#cgo CFLAGS: -I${SRCDIR}/../internal/abi
+#include <stdint.h>
+#include "nvjpeg.h"
+
+#define FUNCTIONS(F) F(nvjpegCreateSimple) F(nvjpegDestroy) F(nvjpegJpegStateCreate) F(nvjpegJpegStateDestroy) \
+	F(nvjpegGetImageInfo) F(nvjpegDecode) F(nvjpegEncoderStateCreate) F(nvjpegEncoderStateDestroy) \
+	F(nvjpegEncoderParamsCreate) F(nvjpegEncoderParamsDestroy) F(nvjpegEncoderParamsSetQuality) \
+	F(nvjpegEncoderParamsSetSamplingFactors) F(nvjpegEncodeImage) F(nvjpegEncodeYUV) F(nvjpegEncodeRetrieveBitstream)
+#define MEMBER(name) PFN_##name name;
+#define NAME(name) #name " "
+typedef struct { FUNCTIONS(MEMBER) } table;
+static const char *names(void) { return FUNCTIONS(NAME); }
+
+#define TRY(call) do { nvjpegStatus_t status = (call); if (status) return status; } while (0)
+
+// What one encode or decode needs to itself. Each state is made at its first use.
+typedef struct {
+	nvjpegHandle_t handle;
+	uintptr_t stream;
+	nvjpegEncoderState_t encoder;
+	nvjpegEncoderParams_t params;
+	int quality, subsampling; // as last set
+	nvjpegJpegState_t decoder;
+} state;
+
+typedef struct {
+	uintptr_t address;
+	size_t pitch;
+	int width, height, planes;
+} surface;
+
+static nvjpegImage_t image_of(surface s) {
+	nvjpegImage_t image = {0};
+	for (int i = 0; i < s.planes; i++) {
+		image.channel[i] = (unsigned char *)s.address + (size_t)i * s.height * s.pitch;
+		image.pitch[i] = s.pitch;
+	}
+	return image;
+}
+
+static nvjpegStatus_t create(table *t, nvjpegHandle_t *handle) { return t->nvjpegCreateSimple(handle); }
+static nvjpegStatus_t destroy(table *t, nvjpegHandle_t handle) { return t->nvjpegDestroy(handle); }
+
+static void discard(table *t, state *s) {
+	if (s->encoder)
+		t->nvjpegEncoderStateDestroy(s->encoder);
+	if (s->params)
+		t->nvjpegEncoderParamsDestroy(s->params);
+	if (s->decoder)
+		t->nvjpegJpegStateDestroy(s->decoder);
+}
+
+static nvjpegStatus_t prepare_encoder(table *t, state *s, int quality, int subsampling) {
+	cudaStream_t stream = (cudaStream_t)s->stream;
+	if (!s->encoder)
+		TRY(t->nvjpegEncoderStateCreate(s->handle, &s->encoder, stream));
+	if (!s->params)
+		TRY(t->nvjpegEncoderParamsCreate(s->handle, &s->params, stream));
+	if (s->quality != quality || s->subsampling != subsampling) {
+		TRY(t->nvjpegEncoderParamsSetQuality(s->params, quality, stream));
+		TRY(t->nvjpegEncoderParamsSetSamplingFactors(s->params, subsampling, stream));
+		s->quality = quality;
+		s->subsampling = subsampling;
+	}
+	return NVJPEG_STATUS_SUCCESS;
+}
+
+static nvjpegStatus_t encode(table *t, state *s, surface from, int format, int quality, int subsampling) {
+	TRY(prepare_encoder(t, s, quality, subsampling));
+	nvjpegImage_t image = image_of(from);
+	cudaStream_t stream = (cudaStream_t)s->stream;
+	if (subsampling == NVJPEG_CSS_GRAY)
+		return t->nvjpegEncodeYUV(s->handle, s->encoder, s->params, &image, subsampling, from.width, from.height, stream);
+	return t->nvjpegEncodeImage(s->handle, s->encoder, s->params, &image, format, from.width, from.height, stream);
+}
+
+static nvjpegStatus_t retrieve(table *t, state *s, unsigned char *file, size_t *length) {
+	return t->nvjpegEncodeRetrieveBitstream(s->handle, s->encoder, file, length, (cudaStream_t)s->stream);
+}
+
+static nvjpegStatus_t measure(table *t, state *s, const unsigned char *file, size_t length, int *widths, int *heights) {
+	int components;
+	nvjpegChromaSubsampling_t subsampling;
+	return t->nvjpegGetImageInfo(s->handle, file, length, &components, &subsampling, widths, heights);
+}
+
+static nvjpegStatus_t decode(table *t, state *s, const unsigned char *file, size_t length, surface to, int format) {
+	if (!s->decoder)
+		TRY(t->nvjpegJpegStateCreate(s->handle, &s->decoder));
+	nvjpegImage_t image = image_of(to);
+	return t->nvjpegDecode(s->handle, s->decoder, file, length, format, &image, (cudaStream_t)s->stream);
+}
+*/
+import "C"
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"github.com/gpupin/gpupin/cuda"
+	"github.com/gpupin/gpupin/internal/cu"
+	"github.com/gpupin/gpupin/internal/dynlib"
+	"github.com/gpupin/gpupin/internal/explain"
+	"github.com/gpupin/gpupin/internal/toolkit"
+)
+
+// nvJPEG works on the thread's current device, so everything in this file runs inside a guard.
+
+var theTable dynlib.Once[C.table]
+
+func load() (*C.table, error) {
+	library, err := toolkit.NVJPEG.Open(cu.Version())
+	if err != nil {
+		return nil, err
+	}
+	table := new(C.table)
+	return table, library.Bind(unsafe.Pointer(table), C.GoString(C.names()))
+}
+
+// session is nvJPEG on one GPU.
+type session struct {
+	table  *C.table
+	handle C.nvjpegHandle_t
+}
+
+func newSession() (*session, error) {
+	table, err := theTable.Get(load)
+	if err != nil {
+		return nil, explain.Errorf(cuda.ErrUnavailable, "%w", err)
+	}
+	s := &session{table: table}
+	return s, statusError(C.create(table, &s.handle))
+}
+
+func (s *session) close() error { return statusError(C.destroy(s.table, s.handle)) }
+
+// worker does one job at a time.
+type worker struct {
+	table  *C.table
+	stream *cuda.Stream
+	state  *C.state
+}
+
+func (s *session) newWorker(stream *cuda.Stream) *worker {
+	return &worker{s.table, stream, &C.state{handle: s.handle, stream: C.uintptr_t(stream.Handle())}}
+}
+
+func (w *worker) close() error {
+	C.discard(w.table, w.state)
+	return w.stream.Close()
+}
+
+// finish waits for whatever a call queued, even one that failed.
+func (w *worker) finish(status C.nvjpegStatus_t) error {
+	return errors.Join(statusError(status), w.stream.Sync(context.Background()))
+}
+
+// nvJPEG gives its input formats the numbers of the same output formats.
+var formats = map[cuda.Format]C.int{
+	cuda.Gray8:      C.NVJPEG_OUTPUT_Y,
+	cuda.RGB8:       C.NVJPEG_OUTPUT_RGBI,
+	cuda.BGR8:       C.NVJPEG_OUTPUT_BGRI,
+	cuda.PlanarRGB8: C.NVJPEG_OUTPUT_RGB,
+}
+
+var subsamplings = [...]C.int{Chroma420: C.NVJPEG_CSS_420, Chroma422: C.NVJPEG_CSS_422, Chroma444: C.NVJPEG_CSS_444}
+
+func surfaceOf(img *cuda.Image) C.surface {
+	layout := img.Layout()
+	s := C.surface{
+		address: C.uintptr_t(img.Ptr()), pitch: C.size_t(layout.Pitch),
+		width: C.int(layout.Width), height: C.int(layout.Height), planes: 1,
+	}
+	if layout.Format == cuda.PlanarRGB8 {
+		s.planes = 3
+	}
+	return s
+}
+
+// encode returns the file, in buffer's memory if it fits.
+func (w *worker) encode(buffer []byte, img *cuda.Image, options Options) ([]byte, error) {
+	format, subsampling := img.Layout().Format, subsamplings[options.Chroma]
+	if format == cuda.Gray8 {
+		subsampling = C.NVJPEG_CSS_GRAY
+	}
+	var length C.size_t
+	status := C.encode(w.table, w.state, surfaceOf(img), formats[format], C.int(options.Quality), subsampling)
+	if status == C.NVJPEG_STATUS_SUCCESS {
+		status = C.retrieve(w.table, w.state, nil, &length)
+	}
+	if err := w.finish(status); err != nil {
+		return buffer, err
+	}
+	buffer = slices.Grow(buffer[:0], int(length)+1)[:length+1]
+	// The copy into the buffer may outlast the call.
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	pinner.Pin(&buffer[0])
+	err := w.finish(C.retrieve(w.table, w.state, (*C.uchar)(&buffer[0]), &length))
+	return buffer[:length], err
+}
+
+func (w *worker) measure(file []byte) (width, height int, err error) {
+	var widths, heights [C.NVJPEG_MAX_COMPONENT]C.int
+	status := C.measure(w.table, w.state, (*C.uchar)(&file[0]), C.size_t(len(file)), &widths[0], &heights[0])
+	return int(widths[0]), int(heights[0]), statusError(status)
+}
+
+func (w *worker) decode(img *cuda.Image, file []byte) error {
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	pinner.Pin(&file[0])
+	return w.finish(C.decode(w.table, w.state, (*C.uchar)(&file[0]), C.size_t(len(file)), surfaceOf(img), formats[img.Layout().Format]))
+}
+
+func statusError(status C.nvjpegStatus_t) error {
+	kind, text := errFailed, "nvJPEG failed"
+	switch status {
+	case C.NVJPEG_STATUS_SUCCESS:
+		return nil
+	case C.NVJPEG_STATUS_INVALID_PARAMETER:
+		kind, text = cuda.ErrInvalid, "nvJPEG refused the image's size or layout"
+	case C.NVJPEG_STATUS_BAD_JPEG, C.NVJPEG_STATUS_INCOMPLETE_BITSTREAM:
+		kind, text = ErrFormat, "the JPEG is damaged"
+	case C.NVJPEG_STATUS_JPEG_NOT_SUPPORTED, C.NVJPEG_STATUS_IMPLEMENTATION_NOT_SUPPORTED:
+		kind, text = ErrFormat, "nvJPEG does not handle this kind of JPEG; try image/jpeg"
+	case C.NVJPEG_STATUS_ALLOCATOR_FAILURE:
+		kind, text = cuda.ErrOutOfMemory, "out of memory"
+	case C.NVJPEG_STATUS_ARCH_MISMATCH:
+		kind, text = cuda.ErrUnavailable, "this nvJPEG has no code for the GPU; install another major version"
+	}
+	return explain.Errorf(kind, "%s (status %d)", text, status)
+}
