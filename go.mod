@@ -11,3 +11,5 @@ require (
 require github.com/pelletier/go-toml/v2 v2.4.3
 
 require golang.org/x/sync v0.25.0
+
+require golang.org/x/image v0.49.0

@@ -9,7 +9,7 @@ const char *const gpupin_cu_names = CU_FUNCTIONS(NEEDED_NAME, OPTIONAL_NAME);
 gpupin_cu_entry gpupin_cu_enter(handle context) {
     CUcontext previous = NULL;
     CUresult result = gpupin_cu.cuCtxGetCurrent(&previous);
-    if (result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS && (handle)previous != context)
         result = gpupin_cu.cuCtxPushCurrent_v2((CUcontext)context);
     return (gpupin_cu_entry){result, (handle)previous};
 }
@@ -17,12 +17,16 @@ gpupin_cu_entry gpupin_cu_enter(handle context) {
 // The guarded code may have replaced our context (cudaSetDevice), removed it, or left others above it.
 CUresult gpupin_cu_leave(handle context, handle previous) {
     CUcontext popped, current;
+    if (previous == context && gpupin_cu.cuCtxGetCurrent(&current) == CUDA_SUCCESS &&
+        (handle)current == context)
+        return CUDA_SUCCESS;
     while (gpupin_cu.cuCtxPopCurrent_v2(&popped) == CUDA_SUCCESS) {
         CUresult result = gpupin_cu.cuCtxGetCurrent(&current);
         if (result != CUDA_SUCCESS || (handle)current == previous)
             return result;
-        if ((handle)popped == previous && previous != context && (handle)current != context)
-            break; // ours was already gone, so that one was the caller's own
+        // Stop short of the caller's deeper contexts: either we pushed none, or ours was already gone.
+        if (previous == context || ((handle)popped == previous && (handle)current != context))
+            break;
     }
     return previous ? gpupin_cu.cuCtxPushCurrent_v2((CUcontext)previous) : CUDA_SUCCESS;
 }
