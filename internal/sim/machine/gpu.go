@@ -117,6 +117,9 @@ func (g *GPU) completeSlices(seed string) error {
 	if g.MIG && g.Vendor != NVIDIA {
 		return errors.New("only NVIDIA cards have MIG slices")
 	}
+	if err := atMost("the number of slices", len(g.Slices), MaxSlices); err != nil {
+		return err
+	}
 	var instances []**int
 	for i := range g.Slices {
 		s := &g.Slices[i]

@@ -9,6 +9,7 @@ const Version = 1
 const (
 	MaxFileSize  = 1 << 20
 	MaxGPUs      = 256 // cards and MIG slices together
+	MaxSlices    = 7   // on one card
 	MaxDevices   = 256
 	MaxProcesses = 1024
 	MaxText      = 80      // bytes in a name
