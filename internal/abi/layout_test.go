@@ -49,6 +49,15 @@ func isConst(t dwarf.Type) bool {
 	return ok && (qualified.Qual == "const" || isConst(qualified.Type))
 }
 
+// isByte ignores the sign of a char, which differs between processors and between releases of AMD's header.
+func isByte(t dwarf.Type) bool {
+	switch t.(type) {
+	case *dwarf.CharType, *dwarf.UcharType:
+		return true
+	}
+	return false
+}
+
 func within(place, difference string) string {
 	if difference == "" {
 		return ""
@@ -59,6 +68,9 @@ func within(place, difference string) string {
 func (c comparison) types(named, theirsNamed dwarf.Type) string {
 	ours, theirs := bare(named), bare(theirsNamed)
 	mismatch := fmt.Sprintf("type is %s, not %s", named, theirsNamed)
+	if isByte(ours) && isByte(theirs) {
+		return ""
+	}
 	if fmt.Sprintf("%T", ours) != fmt.Sprintf("%T", theirs) {
 		return mismatch
 	}

@@ -106,7 +106,7 @@ static void make_noise(void) {
     for (int file = STDOUT_FILENO; file <= STDERR_FILENO; file++)
         if (write(file, noise, sizeof noise - 1) < 0)
             continue;
-    /* Buffered, so that it comes out when the process ends, after any real answer. */
+    /* Buffered and with no newline, so that it turns up later, in the middle of other output. */
     printf("driver: shutting down");
 }
 
