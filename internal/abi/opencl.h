@@ -29,6 +29,7 @@ typedef struct _cl_event *cl_event;
 #define CL_SUCCESS 0
 #define CL_DEVICE_NOT_FOUND (-1)
 #define CL_DEVICE_NOT_AVAILABLE (-2)
+#define CL_MEM_OBJECT_ALLOCATION_FAILURE (-4)
 #define CL_OUT_OF_RESOURCES (-5)
 #define CL_OUT_OF_HOST_MEMORY (-6)
 #define CL_BUILD_PROGRAM_FAILURE (-11)
@@ -37,7 +38,12 @@ typedef struct _cl_event *cl_event;
 #define CL_INVALID_PLATFORM (-32)
 #define CL_INVALID_DEVICE (-33)
 #define CL_INVALID_CONTEXT (-34)
+#define CL_INVALID_BUILD_OPTIONS (-43)
+#define CL_INVALID_KERNEL_NAME (-46)
+#define CL_INVALID_ARG_SIZE (-51)
+#define CL_INVALID_WORK_GROUP_SIZE (-54)
 #define CL_INVALID_OPERATION (-59)
+#define CL_INVALID_BUFFER_SIZE (-61)
 #define CL_PLATFORM_NOT_FOUND_KHR (-1001)
 
 #define CL_PLATFORM_PROFILE 0x0900
@@ -80,6 +86,10 @@ typedef struct _cl_event *cl_event;
 #define CL_PROGRAM_NUM_DEVICES 0x1162
 #define CL_PROGRAM_DEVICES 0x1163
 #define CL_PROGRAM_BUILD_LOG 0x1183
+#define CL_KERNEL_NUM_ARGS 0x1191
+#define CL_KERNEL_ARG_ADDRESS_QUALIFIER 0x1196
+#define CL_KERNEL_ARG_ADDRESS_LOCAL 0x119C
+#define CL_KERNEL_ARG_ADDRESS_PRIVATE 0x119E
 
 /* cl_khr_device_uuid */
 #define CL_UUID_SIZE_KHR 16
@@ -183,6 +193,9 @@ typedef cl_int (*PFN_clGetKernelWorkGroupInfo)(cl_kernel, cl_device_id, cl_kerne
 typedef cl_int (*PFN_clEnqueueNDRangeKernel)(cl_command_queue, cl_kernel, cl_uint dimensions,
                                              const size_t *offset, const size_t *global, const size_t *local,
                                              cl_uint waits, const cl_event *wait, cl_event *done);
+typedef cl_int (*PFN_clGetKernelInfo)(cl_kernel, cl_uint name, size_t room, void *value, size_t *size);
+typedef cl_int (*PFN_clGetKernelArgInfo)(cl_kernel, cl_uint index, cl_uint name, size_t room, void *value,
+                                         size_t *size);
 typedef cl_int (*PFN_clReleaseKernel)(cl_kernel);
 
 /* The table of OpenCL 3.0. An older driver's table is shorter, so never copy one whole. */
