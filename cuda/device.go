@@ -24,7 +24,7 @@ type Device struct {
 // hides, gives [ErrNoDevice]. No other GPU gets a context.
 func Open(gpu gpupin.GPU) (*Device, error) {
 	name := "GPU " + explain.Printable(gpu.String())
-	if gpu.Vendor != "nvidia" && !strings.HasPrefix(gpu.UUID, "GPU-") && !strings.HasPrefix(gpu.UUID, "MIG-") {
+	if gpu.Vendor != "nvidia" && gpu.Vendor != "" || gpu.Kind == gpupin.Software {
 		return nil, failf(ErrNoDevice, "open "+name, "it is not an NVIDIA GPU; select \"nvidia\", or use package opencl")
 	}
 	d, err := start()
