@@ -51,7 +51,8 @@ func Parse(data []byte) (*Machine, error) {
 	data = asUTF8(data)
 
 	// The version comes first: a later format's new keys are not mistakes.
-	var head struct{ Version int }
+	type file struct{ Version int }
+	var head file
 	if err := toml.Unmarshal(data, &head); err != nil {
 		return nil, explain(err)
 	}
