@@ -1,72 +1,137 @@
 package gpupin
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+
+	"github.com/gpupin/gpupin/internal/device"
+	"github.com/gpupin/gpupin/internal/text"
 )
 
 // API names a way to reach a GPU. Each API numbers the cards for itself.
-type API string
+type API = device.API
 
 // The APIs that gpupin knows.
 const (
-	CUDA      API = "cuda"
-	NVML      API = "nvml"
-	OpenCL    API = "opencl"
-	EGL       API = "egl"
-	Vulkan    API = "vulkan"
-	HIP       API = "hip"
-	LevelZero API = "ze"
+	CUDA      = device.CUDA      // "cuda"
+	NVML      = device.NVML      // "nvml"
+	OpenCL    = device.OpenCL    // "opencl"
+	EGL       = device.EGL       // "egl"
+	Vulkan    = device.Vulkan    // "vulkan"
+	HIP       = device.HIP       // "hip"
+	LevelZero = device.LevelZero // "ze"
 )
 
+// AllAPIs returns every API.
+func AllAPIs() []API {
+	return []API{CUDA, NVML, HIP, LevelZero, OpenCL, EGL, Vulkan}
+}
+
+// ParseAPI reads an API's name in any letter case.
+func ParseAPI(name string) (API, error) {
+	for _, api := range AllAPIs() {
+		if strings.EqualFold(strings.TrimSpace(name), string(api)) {
+			return api, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not an API; the APIs are %s", text.Quoted(name), text.List(AllAPIs()))
+}
+
 // Kind says what sort of device a GPU is.
-type Kind string
+type Kind = device.Kind
 
 // The kinds, from most to least preferred.
 const (
-	Discrete   Kind = "discrete"
-	Integrated Kind = "integrated"
-	Virtual    Kind = "virtual"
-	Software   Kind = "software"
+	Discrete   = device.Discrete   // "discrete"
+	Integrated = device.Integrated // "integrated"
+	Virtual    = device.Virtual    // "virtual"
+	Software   = device.Software   // "software"
 )
 
 // NoIndex is the Index of a card that this process may not open.
 const NoIndex = -1
 
+// Process is a program that NVML reports on a GPU.
+type Process = device.Process
+
 // GPU is one card, MIG slice or software device. It is plain data: a snapshot that holds no resource.
 type GPU struct {
 	// Index is the row in "gpupin list", or NoIndex. A mask or pin never changes it.
-	Index int
+	Index int `json:"index"`
 	// Name is the name for people. Like all text from drivers, it may hold any byte.
-	Name string
+	Name string `json:"name"`
 	// Vendor is "nvidia", "amd", "intel", another short lower-case name, or "" if unknown.
-	Vendor string
-	Kind   Kind
-	// UUID is "GPU-..." or "MIG-..." as nvidia-smi prints it, another vendor's UUID, or "".
-	UUID string
+	Vendor string `json:"vendor"`
+	Kind   Kind   `json:"kind"`
+	// UUID is "GPU-..." or "MIG-..." as nvidia-smi or rocminfo prints it, another vendor's UUID, or "".
+	UUID string `json:"uuid"`
 	// PCI is the address as sysfs spells it ("0000:01:00.0"), or "". MIG slices share their parent's.
-	PCI string
-	// MemoryTotal and MemoryFree are in bytes, and nil when unknown.
-	MemoryTotal, MemoryFree *uint64
+	PCI string `json:"pci"`
+	// MemoryTotal and MemoryFree are in bytes. They are nil when unknown, and for a GPU that uses the
+	// system's memory.
+	MemoryTotal *uint64 `json:"memory_total"`
+	MemoryFree  *uint64 `json:"memory_free"`
 	// Allowed is false when a cgroup, an inherited mask or an outer pin keeps this process off the GPU.
-	Allowed bool
+	Allowed bool `json:"allowed"`
 	// APIs holds the GPU's numbers in the caller's environment, such as "0", or "1.0" for OpenCL's
 	// platform and device. There are several when several drivers serve the card.
-	APIs map[API][]string
+	APIs map[API][]string `json:"apis"`
+
+	// Unusable says why the GPU is never chosen, as when it is lost or split into MIG slices.
+	Unusable string `json:"unusable,omitempty"`
+	// Doubtful lists the APIs that give no way to tell this card from a like one. Its numbers in them are
+	// a guess.
+	Doubtful []API `json:"doubtful,omitempty"`
+	// Unconfirmed marks a device that a driver lists although the kernel's files, which show other GPUs,
+	// do not. It is chosen only by row, name or identity.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Suspended is set for a card that is asleep.
+	Suspended bool `json:"suspended,omitempty"`
+	// Parent is the UUID of the card that a MIG slice is part of.
+	Parent string `json:"parent,omitempty"`
+	// Driver is the kernel driver: "nvidia", "amdgpu", "i915"...
+	Driver string `json:"driver,omitempty"`
+	// RenderNode and CardNode are the files under /dev/dri, and NVIDIANode is /dev/nvidiaN.
+	RenderNode string `json:"render_node,omitempty"`
+	CardNode   string `json:"card_node,omitempty"`
+	NVIDIANode string `json:"nvidia_node,omitempty"`
+	// VendorID and ModelID are the PCI ids, or 0.
+	VendorID uint32 `json:"vendor_id,omitempty"`
+	ModelID  uint32 `json:"model_id,omitempty"`
+	// Claims counts the jobs that have claimed the GPU.
+	Claims int `json:"claims"`
+
+	// Key is the identity of a device that has neither UUID nor address: "vulkan/llvmpipe/0".
+	Key string `json:"-"`
+	// Reach lists the APIs that can use the GPU when nothing is masked.
+	Reach []API `json:"-"`
+	// MaskNumbers holds the GPU's numbers in ROCR_VISIBLE_DEVICES (under HIP) and in ZE_AFFINITY_MASK.
+	MaskNumbers map[API][]int `json:"-"`
+	// SystemNames are the names that the kernel and the PCI database give, and DriverNames the APIs'.
+	SystemNames []string `json:"-"`
+	DriverNames []string `json:"-"`
+	// Processes is filled only on request (Options.Processes, Choice.Processes).
+	Processes []Process `json:"-"`
 }
 
-// ID returns the text that names this GPU and no other on the machine.
+// ID returns the text that names this GPU and no other on the machine. It is also a selector.
 func (g GPU) ID() string {
-	if strings.HasPrefix(g.UUID, "GPU-") || strings.HasPrefix(g.UUID, "MIG-") || g.PCI == "" {
+	if strings.HasPrefix(g.UUID, "GPU-") || strings.HasPrefix(g.UUID, "MIG-") {
 		return g.UUID
 	}
-	return g.PCI
+	return cmp.Or(g.PCI, g.Key, g.UUID)
 }
 
 // String returns the GPU as messages name it: "1 (NVIDIA GeForce RTX 4090)".
 func (g GPU) String() string {
 	if g.Index == NoIndex {
-		return fmt.Sprintf("%s (%s)", g.ID(), g.Name)
+		return fmt.Sprintf("%s (%s)", cmp.Or(g.PCI, g.ID()), text.Safe(g.Name))
 	}
-	return fmt.Sprintf("%d (%s)", g.Index, g.Name)
+	return fmt.Sprintf("%d (%s)", g.Index, text.Safe(g.Name))
+}
+
+// IsCUDA reports whether NVIDIA's own driver serves the GPU, so that CUDA's mask applies to it.
+func (g GPU) IsCUDA() bool {
+	return g.Driver == "nvidia"
 }

@@ -1,0 +1,122 @@
+// Package config finds the selector that applies when the caller gives none.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/gpupin/gpupin/internal/environ"
+	"github.com/gpupin/gpupin/internal/text"
+)
+
+// MaxSize is the largest config file, in bytes.
+const MaxSize = 64 << 10
+
+// SystemFile is the config file of the whole machine.
+const SystemFile = "/etc/gpupin/config.toml"
+
+// Default returns the default selector and the variable or file that it came from, or two empty strings.
+func Default(env environ.Env, systemFile string) (selector, source string, err error) {
+	if selector := strings.TrimSpace(env["GPUPIN_GPU"]); selector != "" {
+		return selector, "GPUPIN_GPU", nil
+	}
+	paths := []string{systemFile}
+	if dir := env["XDG_CONFIG_HOME"]; filepath.IsAbs(dir) {
+		paths = []string{filepath.Join(dir, "gpupin", "config.toml"), systemFile}
+	} else if home := env["HOME"]; home != "" {
+		paths = []string{filepath.Join(home, ".config", "gpupin", "config.toml"), systemFile}
+	}
+	for _, path := range paths {
+		selector, err := read(path)
+		if err != nil {
+			return "", "", fmt.Errorf("%s: %w", text.Safe(path), err)
+		}
+		if selector != "" {
+			return selector, path, nil
+		}
+	}
+	return "", "", nil
+}
+
+func read(path string) (string, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return "", nil
+	}
+	if err != nil {
+		if _, statErr := os.Stat(path); errors.Is(statErr, fs.ErrPermission) {
+			return "", nil // HOME is someone else's, as after su; the file is not this user's to obey.
+		}
+		return "", errors.Unwrap(err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if err != nil {
+		return "", errors.Unwrap(err)
+	}
+	return Parse(data)
+}
+
+const example = `the file should read: gpu = "GTX"`
+
+// Parse returns the selector in a config file, or "" if it sets none.
+func Parse(data []byte) (string, error) {
+	if len(data) > MaxSize {
+		return "", fmt.Errorf("the file is larger than %d KiB; %s", MaxSize>>10, example)
+	}
+	var settings map[string]any
+	if err := toml.Unmarshal(text.Decode(data), &settings); err != nil {
+		message := text.Safe(strings.TrimPrefix(err.Error(), "toml: "))
+		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := syntax.Position()
+			message = fmt.Sprintf("line %d: %s", line, message)
+		}
+		return "", fmt.Errorf("%s; %s", message, example)
+	}
+	selector := ""
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		switch value := settings[key]; {
+		case strings.EqualFold(key, "version"):
+			if value != int64(1) {
+				return "", errors.New("this gpupin reads only version 1 of the file; upgrade gpupin")
+			}
+		case !strings.EqualFold(key, "gpu"):
+			return "", fmt.Errorf("unknown key %s; %s", text.Quoted(key), example)
+		case selector != "":
+			return "", errors.New("gpu is set twice; remove one")
+		default:
+			if selector = selectorOf(value); selector == "" {
+				return "", fmt.Errorf("gpu must be a selector, a row number or a list of them; %s", example)
+			}
+		}
+	}
+	return selector, nil
+}
+
+func selectorOf(value any) string {
+	switch value := value.(type) {
+	case string:
+		return strings.TrimSpace(value)
+	case int64:
+		return fmt.Sprint(value)
+	case []any:
+		items := make([]string, len(value))
+		for i, item := range value {
+			if items[i] = selectorOf(item); items[i] == "" {
+				return ""
+			}
+		}
+		return strings.Join(items, ",")
+	}
+	return ""
+}

@@ -1,0 +1,37 @@
+package device
+
+// Entry is one device as one API lists it. A zero field is one that the driver did not give.
+type Entry struct {
+	// Number is the API's own: "0", or "1.0" for OpenCL's platform and device.
+	Number string
+	Name   string
+	// Driver tells apart the drivers behind one API. For OpenCL it is the platform's name.
+	Driver        string
+	Vendor, Model uint32
+	Kind          Kind
+	// UUID is 32 hex digits.
+	UUID string
+	PCI  Address
+	// Nodes are the device's files under /dev/dri.
+	Nodes []string
+	// Parent is the UUID of the card that this MIG slice is part of.
+	Parent string
+	// Partitioned is set for a card in MIG mode.
+	Partitioned bool
+	// Fault says why the driver could not describe the device.
+	Fault       string
+	MemoryTotal uint64
+	// MemoryFree and Processes are live figures, and never cached.
+	MemoryFree *uint64   `json:"-"`
+	Processes  []Process `json:"-"`
+}
+
+// Process is a program that a driver reports on a GPU.
+type Process struct {
+	// PID is as the driver gives it. Inside a container that can be the host's number.
+	PID int
+	// Memory is the GPU memory in use, in bytes, or 0 if unknown.
+	Memory uint64
+	// Compute is set for a CUDA or OpenCL context, and clear for graphics alone.
+	Compute bool
+}

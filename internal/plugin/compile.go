@@ -1,0 +1,82 @@
+package plugin
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gpupin/gpupin/internal/abi"
+	"github.com/gpupin/gpupin/internal/cache"
+	"github.com/gpupin/gpupin/internal/environ"
+	"github.com/gpupin/gpupin/internal/identify"
+	"github.com/gpupin/gpupin/internal/text"
+)
+
+//go:embed csrc/*.c csrc/*.h
+var csrc embed.FS
+
+// flags keep the library loaded for good, since drivers' tables point into it.
+const flags = "-std=gnu11 -D_GNU_SOURCE -O2 -fPIC -shared -fvisibility=hidden -Wl,-z,nodelete,-z,relro,-z,now,-Bsymbolic"
+
+// sources returns the plug-in's files by name, with all the headers that they may include.
+func sources() map[string][]byte {
+	files := map[string][]byte{}
+	for dir, tree := range map[embed.FS]string{csrc: "csrc", abi.Headers: ".", identify.Headers: "."} {
+		entries, _ := fs.ReadDir(dir, tree)
+		for _, entry := range entries {
+			files[entry.Name()], _ = dir.ReadFile(filepath.Join(tree, entry.Name()))
+		}
+	}
+	return files
+}
+
+// Compile builds the plug-in in a temporary folder below dir. compiler is a command and its first arguments.
+func Compile(compiler []string, dir string) ([]byte, error) {
+	work, err := os.MkdirTemp(dir, "build-*.tmp")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(work)
+	var units []string
+	for name, data := range sources() {
+		if err := os.WriteFile(filepath.Join(work, name), data, 0o600); err != nil {
+			return nil, err
+		}
+		if strings.HasSuffix(name, ".c") {
+			units = append(units, name)
+		}
+	}
+	slices.Sort(units)
+	const output = "libgpupin.so"
+	arguments := slices.Concat(compiler[1:], strings.Fields(flags), []string{"-o", output}, units, []string{"-ldl", "-lpthread"})
+	command := exec.Command(compiler[0], arguments...)
+	command.Dir = work
+	command.Env = append(os.Environ(), "TMPDIR="+work)
+	if log, err := command.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%s: %w: %s", compiler[0], err, strings.TrimSpace(string(log[:min(len(log), 2000)])))
+	}
+	return os.ReadFile(filepath.Join(work, output))
+}
+
+// findCompiler takes CC if it is set, as the go command did when it built gpupin.
+func findCompiler(env environ.Env) ([]string, error) {
+	candidates := []string{"cc", "gcc", "clang"}
+	if strings.TrimSpace(env["CC"]) != "" {
+		candidates = []string{env["CC"]}
+	}
+	for _, candidate := range candidates {
+		words := strings.Fields(candidate)
+		if path, err := exec.LookPath(words[0]); err == nil {
+			path, err = filepath.Abs(path)
+			return append([]string{path}, words[1:]...), err
+		}
+	}
+	return nil, cache.Final{Err: errors.New("this build of gpupin compiles it on first use, but found no C compiler (tried " +
+		text.Safe(text.List(candidates)) + "); install one, or install gpupin from a package")}
+}

@@ -1,0 +1,60 @@
+/* CUDA's injection library. NVIDIA's driver calls it inside cuInit, before it reads the mask; so do NVIDIA's
+ * OpenCL and EGL, and one process may get here several times. */
+#include <dlfcn.h>
+
+#include "plugin.h"
+
+static void set_variable(const char *name, const char *value) {
+    /* setenv can upset other threads' getenv, so it is kept for when something changes. */
+    const char *old = getenv(name);
+    if (!old || strcmp(old, value) != 0)
+        setenv(name, value, 1);
+}
+
+/* UUIDs mean the same whoever reads them next, so that doing this twice changes nothing. */
+static void write_mask(const target_list *cards) {
+    enum { ENTRY_SIZE = 48 };
+    char mask[GP_MAX_TARGETS * ENTRY_SIZE] = "", *end = mask;
+    for (int i = 0; i < cards->count; i++)
+        end += snprintf(end, ENTRY_SIZE, "%s%.40s", i ? "," : "", cards->at[i]->uuid);
+    set_variable("CUDA_VISIBLE_DEVICES", mask);
+    set_variable("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+}
+
+static void enforce(const gp_table *pin) {
+    const char *mask = getenv("CUDA_VISIBLE_DEVICES"), *order = getenv("CUDA_DEVICE_ORDER");
+    target_list cards;
+    mask_meaning meaning = read_mask(pin, mask, &cards);
+    note_mask(pin, mask, meaning, &cards);
+    bool untouched = meaning == MASK_WHOLE && mask && order && strcmp(order, "PCI_BUS_ID") == 0;
+    if (meaning == MASK_REFUSED)
+        set_variable("CUDA_VISIBLE_DEVICES", "none"); /* An empty mask would give EGL and Vulkan the whole pin. */
+    else if (meaning != MASK_EMPTY && (!untouched || pin->renumber || pin->translate))
+        write_mask(&cards);
+}
+
+/* Calls the injection library, such as a profiler's, that was set before the pin. */
+static int chain(void) {
+    static __thread bool chaining;
+    const char *path = getenv("GPUPIN_CUDA_INJECTION");
+    if (!path || !path[0] || chaining)
+        return 1;
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    int (*initialize)(void) = library ? (int (*)(void))dlsym(library, "InitializeInjection") : NULL;
+    if (!initialize) {
+        note(NOTE_DRIVER, "cannot call the CUDA injection library that was set before the pin: %s", dlerror());
+        return 1;
+    }
+    chaining = true;
+    int result = initialize();
+    chaining = false;
+    return result;
+}
+
+EXPORT int InitializeInjection(void) {
+    gp_table *pin = load_pin();
+    if (pin)
+        enforce(pin);
+    free(pin);
+    return chain();
+}

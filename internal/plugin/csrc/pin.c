@@ -1,0 +1,53 @@
+/* Decides which devices OpenCL, EGL and Vulkan show. */
+#include "plugin.h"
+
+gp_table *load_pin(void) {
+    gp_table *pin = gp_parse_table(getenv("GPUPIN_TABLE"));
+    if (!pin)
+        note(NOTE_TABLE, "GPUPIN_TABLE is missing or damaged, so the pin is lost; pass the GPUPIN_* variables on to this program");
+    return pin;
+}
+
+/* Lists the pinned GPUs, with the CUDA devices narrowed to what the mask leaves. An empty mask speaks of CUDA
+ * alone, and leaves a renderer on the pin. */
+static void follow_mask(const gp_table *pin, target_list *targets) {
+    const char *mask = getenv("CUDA_VISIBLE_DEVICES");
+    target_list cards, whole;
+    mask_meaning meaning = read_mask(pin, mask, &cards);
+    read_mask(pin, NULL, &whole);
+    if (meaning == MASK_EMPTY)
+        cards = whole;
+    else if (whole.count > 0 && meaning != MASK_POSITIONS)
+        note_mask(pin, mask, meaning, &cards);
+
+    targets->count = 0;
+    for (int i = 0, next = 0; i < pin->count; i++) {
+        if (!pin->targets[i].cuda)
+            targets->at[targets->count++] = &pin->targets[i];
+        else if (next < cards.count)
+            targets->at[targets->count++] = cards.at[next++];
+    }
+}
+
+/* Drops the GPUs that are for computing only, unless the program's mask has left no other. */
+static void keep_renderers(target_list *targets) {
+    int count = 0;
+    for (int i = 0; i < targets->count; i++)
+        if (!targets->at[i]->compute_only)
+            targets->at[count++] = targets->at[i];
+    if (count > 0)
+        targets->count = count;
+}
+
+void choose_devices(gp_match *match, const gp_table *pin, const char *api, const gp_device *devices, int count) {
+    target_list targets = {0};
+    if (pin)
+        follow_mask(pin, &targets);
+    if (strcmp(api, "opencl") != 0)
+        keep_renderers(&targets);
+    gp_choose(match, api, targets.at, targets.count, devices, count);
+    if (match->lost)
+        note(NOTE_DOUBT, "the %s driver gives no ids by which to tell GPU %u from a like card, so it is hidden there", api, match->lost->row);
+    else if (match->guessed)
+        note(NOTE_DOUBT, "the %s driver gives no ids by which to tell GPU %u from a like card, so their order there is a guess", api, match->guessed->row);
+}

@@ -1,0 +1,42 @@
+/* The plug-in runs inside other people's programs, as CUDA's injection library, an OpenCL driver, an EGL vendor
+ * and a Vulkan layer. It needs only libc, starts no thread, and is out of the path once a device is chosen. */
+#ifndef GPUPIN_PLUGIN_H
+#define GPUPIN_PLUGIN_H
+
+#include "gp_match.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+/* What a program's CUDA_VISIBLE_DEVICES means under a pin. */
+typedef enum {
+    MASK_WHOLE,     /* unset, or as gpupin wrote it */
+    MASK_EMPTY,     /* no GPU, as asked */
+    MASK_SUBSET,    /* pinned GPUs, by number or UUID */
+    MASK_AMBIGUOUS, /* the same, but read as positions it would name other cards */
+    MASK_POSITIONS, /* positions within the pin */
+    MASK_REFUSED,   /* GPUs outside the pin, or nonsense */
+} mask_meaning;
+
+typedef struct {
+    int count;
+    const gp_target *at[GP_MAX_TARGETS];
+} target_list;
+
+/* mask.c: fills cards with the pinned CUDA devices that a mask, which may be null, leaves. */
+mask_meaning read_mask(const gp_table *pin, const char *mask, target_list *cards);
+
+/* pin.c: returns this process's pin for the caller to free, or says why there is none and returns null. */
+gp_table *load_pin(void);
+
+/* pin.c: picks the devices that an API is to show under the pin, which may be null, and the current mask. */
+void choose_devices(gp_match *match, const gp_table *pin, const char *api, const gp_device *devices, int count);
+
+/* patch.c: stores a function in a table's slot, and reports whether it could. */
+bool patch_slot(void *slot, void *function);
+
+/* notes.c: each prints one line on stderr, at most once. */
+typedef enum { NOTE_TABLE, NOTE_MASK, NOTE_DOUBT, NOTE_DRIVER, NOTE_KINDS } note_kind;
+void note(note_kind kind, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void note_mask(const gp_table *pin, const char *mask, mask_meaning meaning, const target_list *cards);
+
+#endif

@@ -1,0 +1,58 @@
+//go:build !prebuilt
+
+package plugin
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"hash/crc32"
+	"maps"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+
+	"github.com/gpupin/gpupin/internal/cache"
+	"github.com/gpupin/gpupin/internal/environ"
+	"github.com/gpupin/gpupin/internal/sys"
+)
+
+// libraryFor returns the library, compiling it if this source was not yet compiled for this system. The
+// compiled file ends in its own checksum.
+func libraryFor(env environ.Env, dir string) ([]byte, error) {
+	path := filepath.Join(dir, "build-"+sourceKey())
+	if library, ok := readBuild(path); ok {
+		return library, nil
+	}
+	defer cache.Lock(dir)()
+	if library, ok := readBuild(path); ok {
+		return library, nil
+	}
+	compiler, err := findCompiler(env)
+	if err != nil {
+		return nil, err
+	}
+	library, err := Compile(append(compiler, "-s"), dir)
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(library)
+	return library, cache.Ensure(path, slices.Concat(library, sum[:]))
+}
+
+func readBuild(path string) ([]byte, bool) {
+	data, _ := cache.Read(path)
+	library := data[:max(len(data)-sha256.Size, 0)]
+	sum := sha256.Sum256(library)
+	return library, bytes.Equal(sum[:], data[len(library):])
+}
+
+// sourceKey includes the processor and the C library, since a home may be shared between unlike hosts.
+func sourceKey() string {
+	key := []byte(runtime.GOARCH + sys.LibcVersion() + flags)
+	files := sources()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		key = strconv.AppendUint(append(key, name...), uint64(crc32.ChecksumIEEE(files[name])), 16)
+	}
+	return digest(key)
+}

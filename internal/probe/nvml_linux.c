@@ -1,0 +1,138 @@
+//go:build cgo
+
+/* Asks NVML. Options: "processes" adds each card's programs, and "skip=N" leaves card N asleep. */
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "child.h"
+#include "nvml.h"
+
+static void *library;
+
+static const char *error_text(nvmlReturn_t error) {
+    WANT(library, nvmlErrorString);
+    const char *text = nvmlErrorString ? nvmlErrorString(error) : NULL;
+    return text ? text : "unknown error";
+}
+
+static void add_processes(nvmlDevice_t handle, const char *function, const char *key) {
+    enum { ROOM = 4096 };
+    static nvmlProcessInfo_t processes[ROOM];
+    PFN_nvmlDeviceGetComputeRunningProcesses_v3 list = dlsym(library, function);
+    unsigned count = ROOM;
+    if (!list || list(handle, &count, processes) != NVML_SUCCESS || count > ROOM)
+        return;
+    for (unsigned i = 0; i < count; i++) {
+        unsigned long long memory = processes[i].usedGpuMemory;
+        char text[48];
+        snprintf(text, sizeof text, "%u:%llu", processes[i].pid, memory == (unsigned long long)NVML_VALUE_NOT_AVAILABLE ? 0 : memory);
+        gpupin_line_text(key, text);
+    }
+}
+
+static bool is_partitioned(nvmlDevice_t handle) {
+    WANT(library, nvmlDeviceGetMigMode);
+    unsigned current = 0, pending = 0;
+    return nvmlDeviceGetMigMode && nvmlDeviceGetMigMode(handle, &current, &pending) == NVML_SUCCESS && current == NVML_DEVICE_MIG_ENABLE;
+}
+
+static void say_lost(unsigned index, nvmlReturn_t error) {
+    gpupin_line_start("device");
+    gpupin_line_number("number", index);
+    gpupin_line_number("vendor", GP_NVIDIA);
+    gpupin_line_text("fault", error == NVML_ERROR_GPU_IS_LOST ? "it is lost (it fell off the bus, and needs a reset or reboot)" : error_text(error));
+    gpupin_line_end();
+}
+
+static void say_slices(nvmlDevice_t handle, unsigned index, const char *uuid);
+
+/* Reports a card, or with parent a slice of one. */
+static void say_device(nvmlDevice_t handle, unsigned index, const char *parent) {
+    NEED(library, nvmlDeviceGetName);
+    NEED(library, nvmlDeviceGetUUID);
+    NEED(library, nvmlDeviceGetPciInfo_v3);
+    NEED(library, nvmlDeviceGetMemoryInfo);
+    char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE + 1] = "";
+    nvmlReturn_t error = nvmlDeviceGetUUID(handle, uuid, sizeof uuid - 1);
+    if (error != NVML_SUCCESS && error != NVML_ERROR_NOT_SUPPORTED) {
+        if (!parent)
+            say_lost(index, error);
+        return;
+    }
+    gp_device d = {.vendor = GP_NVIDIA};
+    nvmlDeviceGetName(handle, d.name, sizeof d.name - 1);
+    nvmlPciInfo_t pci = {0};
+    if (!parent && nvmlDeviceGetPciInfo_v3(handle, &pci) == NVML_SUCCESS) {
+        gp_set_pci(&d, pci.domain, pci.bus, pci.device, 0);
+        if (d.pci[0] && strnlen(pci.busId, sizeof d.pci) < sizeof d.pci)
+            GP_COPY(d.pci, pci.busId); /* Only the text has the function. */
+        d.model = pci.pciDeviceId >> 16;
+    }
+    nvmlMemory_t memory = {0};
+    if (nvmlDeviceGetMemoryInfo(handle, &memory) == NVML_SUCCESS)
+        d.memory = memory.total;
+    bool partitioned = !parent && is_partitioned(handle);
+
+    gpupin_line_start("device");
+    gpupin_line_number("number", index);
+    gpupin_line_device(&d);
+    gpupin_line_text("uuid", uuid);
+    gpupin_line_text("parent", parent ? parent : "");
+    gpupin_line_number("partitioned", partitioned);
+    if (d.memory)
+        gpupin_line_number("free", memory.free);
+    if (gpupin_asked("processes")) {
+        add_processes(handle, "nvmlDeviceGetComputeRunningProcesses_v3", "compute");
+        add_processes(handle, "nvmlDeviceGetGraphicsRunningProcesses_v3", "graphics");
+    }
+    gpupin_line_end();
+    if (partitioned)
+        say_slices(handle, index, uuid);
+}
+
+static void say_slices(nvmlDevice_t handle, unsigned index, const char *uuid) {
+    NEED(library, nvmlDeviceGetMaxMigDeviceCount);
+    NEED(library, nvmlDeviceGetMigDeviceHandleByIndex);
+    unsigned count = 0;
+    nvmlDeviceGetMaxMigDeviceCount(handle, &count);
+    for (unsigned i = 0; i < count && i < GP_MAX_DEVICES; i++) {
+        nvmlDevice_t slice;
+        if (nvmlDeviceGetMigDeviceHandleByIndex(handle, i, &slice) == NVML_SUCCESS)
+            say_device(slice, index, uuid);
+    }
+}
+
+void gpupin_probe_nvml(void) {
+    library = gpupin_open_library("libnvidia-ml.so.1");
+    NEED(library, nvmlInit_v2);
+    NEED(library, nvmlDeviceGetCount_v2);
+    NEED(library, nvmlDeviceGetHandleByIndex_v2);
+    WANT(library, nvmlSystemGetDriverVersion);
+    unsigned count = 0;
+    nvmlReturn_t error = nvmlInit_v2();
+    if (error == NVML_SUCCESS)
+        error = nvmlDeviceGetCount_v2(&count);
+    if (error != NVML_SUCCESS) {
+        gpupin_say(error == NVML_ERROR_DRIVER_NOT_LOADED ? "absent" : "fault", "%s (error %d)", error_text(error), error);
+        return;
+    }
+    if (count > GP_MAX_DEVICES) {
+        gpupin_say("fault", "the driver claims %u devices", count);
+        return;
+    }
+    char version[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE + 1] = "";
+    if (nvmlSystemGetDriverVersion && nvmlSystemGetDriverVersion(version, sizeof version - 1) == NVML_SUCCESS)
+        gpupin_say("version", "%s", version);
+    for (unsigned i = 0; i < count; i++) {
+        char skip[24];
+        snprintf(skip, sizeof skip, "skip=%u", i);
+        if (gpupin_asked(skip))
+            continue;
+        gpupin_say("asking", "%u", i);
+        nvmlDevice_t handle;
+        if ((error = nvmlDeviceGetHandleByIndex_v2(i, &handle)) == NVML_SUCCESS)
+            say_device(handle, i, NULL);
+        else
+            say_lost(i, error);
+    }
+}

@@ -1,0 +1,10 @@
+//go:build !linux || !cgo
+
+package probe
+
+import "context"
+
+// Run reports that this build cannot ask drivers.
+func Run(context.Context, Request) Report {
+	return Report{Fault: "drivers cannot be asked, because this program was built without cgo"}
+}

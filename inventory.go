@@ -1,0 +1,128 @@
+package gpupin
+
+import (
+	"context"
+	"slices"
+
+	"github.com/gpupin/gpupin/internal/environ"
+)
+
+// Inventory is the machine's GPUs as one environment sees them.
+type Inventory struct {
+	// GPUs are in row order, followed by the cards that may not be opened.
+	GPUs []GPU
+	// Problems are what kept the inventory from being whole.
+	Problems []Problem
+	// Env is the environment that the numbers and GPU.Allowed refer to.
+	Env []string
+	// Inherited describes the masks and the pin in Env.
+	Inherited Inherited
+	// Views says how each API that was asked answered in Env.
+	Views map[API]View
+
+	// systemMemory is what a GPU without memory of its own can have.
+	systemMemory uint64
+	// unasked holds what a lazy survey has left out so far.
+	unasked facts
+}
+
+// Problem is something that went wrong or looks wrong, but does not stop a listing.
+type Problem struct {
+	// API is "" for a problem that is no one API's.
+	API     API    `json:"api,omitempty"`
+	Message string `json:"message"`
+}
+
+// Inherited is the limit that a process was handed by masks or an outer pin.
+type Inherited struct {
+	// Source names the limit for messages, and is "" if there is none.
+	Source string
+	// Pinned is set under an outer gpupin.
+	Pinned bool
+	// IDs are the GPUs that the limit names, in its order. A vendor's mask does not name other vendors'
+	// cards, although it allows them.
+	IDs []string
+}
+
+// View is how one API answered.
+type View struct {
+	// Version is the driver's version, where the API gives one.
+	Version string
+	// Absent says why the API is not there, as when its library is not installed.
+	Absent string
+	// Fault says how the driver failed, if it did.
+	Fault string
+	// DefaultDisplay is the ID of the GPU behind EGL's default display, if Options.Verify found one.
+	DefaultDisplay string
+	// Notes are the lines that a pin's plug-in printed.
+	Notes []string
+}
+
+// Options adjust Survey. The zero value asks every API, in this process's environment.
+type Options struct {
+	// Env replaces this process's environment.
+	Env []string
+	// APIs limits the drivers that are asked. Rows of software devices may then be missing.
+	APIs []API
+	// Refresh asks the drivers again instead of using their cached answers.
+	Refresh bool
+	// Verify asks afresh what Env shows, and also opens EGL's default display.
+	Verify bool
+	// Processes fills GPU.Processes.
+	Processes bool
+}
+
+// List returns every GPU once, with its number in each API. A machine without one gives an empty list, and
+// a driver that fails leaves only its own numbers out; Survey also returns the reasons.
+//
+// The first call after a boot takes as long as the slowest driver, at most GPUPIN_PROBE_TIMEOUT.
+// List is safe for concurrent use.
+func List(ctx context.Context) ([]GPU, error) {
+	inventory, err := Survey(ctx, Options{})
+	return inventory.GPUs, err
+}
+
+// Survey is List with options, and with all that was learnt on the way.
+func Survey(ctx context.Context, options Options) (Inventory, error) {
+	s, err := startSurvey(ctx, options)
+	if err != nil {
+		return Inventory{}, err
+	}
+	wanted := everyDriver | pciNames | liveFigures
+	if options.APIs != nil {
+		wanted = factsOf(options.APIs...) | pciNames
+		if slices.Contains(options.APIs, NVML) {
+			wanted |= liveFigures
+		}
+	}
+	inventory, err := s.learn(ctx, wanted)
+	if more := inventory.wantedForLimits() & inventory.unasked; err == nil && more != 0 {
+		return s.learn(ctx, more)
+	}
+	return inventory, err
+}
+
+// Find returns the GPU with that ID.
+func (inv Inventory) Find(id string) (GPU, bool) {
+	at := slices.IndexFunc(inv.GPUs, func(g GPU) bool { return g.ID() == id })
+	if at < 0 {
+		return GPU{}, false
+	}
+	return inv.GPUs[at], true
+}
+
+// env returns Env, in which nil is an empty environment rather than this process's.
+func (inv Inventory) env() environ.Env {
+	return environ.Parse(append([]string{}, inv.Env...))
+}
+
+// filter returns the GPUs for which keep is true, in order.
+func filter(gpus []GPU, keep func(GPU) bool) []GPU {
+	var kept []GPU
+	for _, gpu := range gpus {
+		if keep(gpu) {
+			kept = append(kept, gpu)
+		}
+	}
+	return kept
+}

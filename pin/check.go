@@ -1,0 +1,247 @@
+package pin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gpupin/gpupin"
+	"github.com/gpupin/gpupin/internal/device"
+	"github.com/gpupin/gpupin/internal/environ"
+	"github.com/gpupin/gpupin/internal/inherit"
+	"github.com/gpupin/gpupin/internal/text"
+)
+
+// Status says how far a pin holds in one API.
+type Status string
+
+// The statuses.
+const (
+	// Enforced: the API was asked, and shows pinned GPUs only.
+	Enforced Status = "enforced"
+	// Preference: the pin is only a mask or a wish, which a program or driver can override.
+	Preference Status = "preference only"
+	// Absent: the API is not there, or does not offer the pinned GPUs.
+	Absent Status = "absent"
+	// Leaking: the API shows a GPU outside the pin, or puts the wrong one first.
+	Leaking Status = "leaking"
+	// Failed: the driver hung or crashed, so nothing is known.
+	Failed Status = "failed"
+	// Unpinned: there is no pin, or the API is never filtered.
+	Unpinned Status = "not pinned"
+)
+
+// Finding is what one API shows.
+type Finding struct {
+	// API is a gpupin.API, "cuda-rewritten" for CUDA under another mask, or "windows" for GLX and windowed EGL.
+	API    string `json:"api"`
+	Status Status `json:"status"`
+	// Shows holds the IDs of the GPUs that the API lists, in its order.
+	Shows  []string `json:"shows"`
+	Detail string   `json:"detail,omitempty"`
+}
+
+// The findings that are not one API's plain answer.
+const (
+	RewrittenCUDA = "cuda-rewritten"
+	Windows       = "windows"
+)
+
+// Report is the result of Check.
+type Report struct {
+	// Pinned holds the IDs of the pinned GPUs. It is nil without a pin, and empty for a pin to no GPU.
+	Pinned   []string  `json:"pinned"`
+	Findings []Finding `json:"findings"`
+	// Inventory has the GPUs that the IDs name.
+	Inventory gpupin.Inventory `json:"-"`
+}
+
+// Breaches returns the findings by which the pin is not shown to hold.
+func (r Report) Breaches() []Finding {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Status != Leaking && f.Status != Failed })
+}
+
+// Check asks each API afresh what it shows in env, or if that is nil in this process's environment, and
+// compares that with the pin there. It also tries what CUDA shows a program that rewrites its mask.
+func Check(ctx context.Context, env []string) (Report, error) {
+	c := checker{env: environ.Parse(env)}
+	var err error
+	if c.pin, err = inherit.Pin(c.env); err != nil {
+		return Report{}, err
+	}
+	var rewritten gpupin.Inventory
+	var rewrittenErr error
+	var asking sync.WaitGroup
+	if c.pin != nil {
+		// Without a mask CUDA would show every card, unless the plug-in steps in.
+		asking.Go(func() {
+			options := gpupin.Options{Env: c.env.Without(inherit.CUDAMask).List(), APIs: []gpupin.API{gpupin.CUDA}, Verify: true}
+			rewritten, rewrittenErr = gpupin.Survey(ctx, options)
+		})
+	}
+	inventory, err := gpupin.Survey(ctx, gpupin.Options{Env: c.env.List(), Verify: true})
+	if asking.Wait(); err != nil {
+		return Report{}, err
+	}
+	if rewrittenErr != nil {
+		return Report{}, rewrittenErr
+	}
+
+	report := Report{Inventory: inventory, Findings: []Finding{c.asked(inventory, gpupin.CUDA, c.env)}}
+	if c.pin != nil {
+		report.Pinned = append([]string{}, ids(c.pin.Targets)...)
+		report.Findings = append(report.Findings, c.rewritten(rewritten))
+	}
+	for _, api := range []gpupin.API{gpupin.OpenCL, gpupin.EGL, gpupin.Vulkan} {
+		report.Findings = append(report.Findings, c.asked(inventory, api, c.env))
+	}
+	report.Findings = append(report.Findings, c.unasked(inventory)...)
+	return report, nil
+}
+
+type checker struct {
+	env environ.Env
+	pin *device.Table
+}
+
+func (c checker) hasWindows() bool {
+	return c.env["DISPLAY"] != "" || c.env["WAYLAND_DISPLAY"] != ""
+}
+
+// asked judges an API that the inventory asked in env.
+func (c checker) asked(inventory gpupin.Inventory, api gpupin.API, env environ.Env) Finding {
+	view, shown := inventory.Views[api], shownBy(inventory, api)
+	f := Finding{API: string(api), Shows: []string{}, Detail: text.Safe(strings.Join(view.Notes, "; "))}
+	for _, gpu := range shown {
+		f.Shows = append(f.Shows, gpu.ID())
+	}
+	expected := c.expected(api, env)
+	switch leak := c.leak(inventory, api, shown, expected); {
+	case leak != "":
+		f.Status, f.Detail = Leaking, leak
+	case view.Fault != "":
+		f.Status, f.Detail = Failed, text.Safe(view.Fault)
+	case view.Absent != "":
+		f.Status, f.Detail = Absent, text.Safe(view.Absent)
+	case c.pin == nil:
+		f.Status = Unpinned
+	case len(shown) == 0 && (len(expected) > 0 || api == gpupin.CUDA && len(c.pin.Targets) > 0):
+		if f.Status = Absent; f.Detail == "" {
+			f.Detail = "it offers none of the pinned GPUs"
+		}
+	default:
+		f.Status = Enforced
+	}
+	return f
+}
+
+// expected returns the IDs that an API may show, in order. It mirrors choose_devices in the plug-in.
+func (c checker) expected(api gpupin.API, env environ.Env) []string {
+	if c.pin == nil {
+		return nil
+	}
+	if api == gpupin.CUDA {
+		return ids(inherit.UnderPin(*c.pin, env))
+	}
+	if mask := env[inherit.CUDAMask]; mask == "" || mask == "-1" {
+		env = env.Without(inherit.CUDAMask)
+	}
+	targets := inherit.Remaining(*c.pin, env)
+	renderers := slices.DeleteFunc(slices.Clone(targets), func(t device.Target) bool { return t.ComputeOnly })
+	if len(renderers) > 0 && (api == gpupin.EGL || api == gpupin.Vulkan) {
+		return ids(renderers)
+	}
+	return ids(targets)
+}
+
+// leak says how an API strays from the pin, or returns "".
+func (c checker) leak(inventory gpupin.Inventory, api gpupin.API, shown []gpupin.GPU, expected []string) string {
+	if c.pin == nil {
+		return ""
+	}
+	outside := slices.DeleteFunc(slices.Clone(shown), func(g gpupin.GPU) bool { return slices.Contains(expected, g.ID()) })
+	if len(outside) > 0 {
+		return fmt.Sprintf("it shows GPU %s, outside the pin", text.List(outside))
+	}
+	if len(shown) == 0 || api == gpupin.LevelZero { // Level Zero cannot be reordered.
+		return ""
+	}
+	at := slices.IndexFunc(expected, func(id string) bool {
+		return slices.ContainsFunc(shown, func(g gpupin.GPU) bool { return g.ID() == id })
+	})
+	if expected[at] != shown[0].ID() {
+		return fmt.Sprintf("its first device is GPU %s, which is not the pin's first", shown[0])
+	}
+	display, _ := inventory.Find(inventory.Views[api].DefaultDisplay)
+	if id := inventory.Views[api].DefaultDisplay; id != "" && id != expected[at] && (c.pin.Headless || !c.hasWindows()) {
+		return fmt.Sprintf("its default display is on GPU %s", display)
+	}
+	return ""
+}
+
+func (c checker) rewritten(inventory gpupin.Inventory) Finding {
+	f := c.asked(inventory, gpupin.CUDA, c.env.Without(inherit.CUDAMask))
+	f.API = RewrittenCUDA
+	switch injected := inherit.IsPlugin(c.env[inherit.CUDAInjection]); {
+	case !injected && (f.Status == Leaking || f.Status == Enforced):
+		f.Status, f.Detail = Preference, "the plug-in is not in "+inherit.CUDAInjection+", so a program can rewrite the mask"
+	case f.Status == Leaking:
+		f.Detail += "; the driver did not let the plug-in put the mask right"
+	}
+	return f
+}
+
+// unasked reports on what is worked out from the variables rather than asked.
+func (c checker) unasked(inventory gpupin.Inventory) (findings []Finding) {
+	for _, api := range []gpupin.API{gpupin.HIP, gpupin.LevelZero} {
+		if !slices.ContainsFunc(inventory.GPUs, func(g gpupin.GPU) bool { return slices.Contains(g.Reach, api) }) {
+			continue
+		}
+		f := c.asked(inventory, api, c.env)
+		if f.Status == Enforced {
+			f.Status, f.Detail = Preference, "by its mask, which a program can rewrite"
+		}
+		findings = append(findings, f)
+	}
+	if c.pin == nil {
+		return findings
+	}
+	windows := Finding{API: Windows, Status: Absent, Shows: []string{}, Detail: "there is no window system"}
+	if c.hasWindows() {
+		windows.Status, windows.Detail = Preference, "by the PRIME variables; --headless pins EGL's default display"
+	}
+	return append(findings, windows)
+}
+
+// shownBy returns the GPUs in an API's order. One that two drivers serve comes twice.
+func shownBy(inventory gpupin.Inventory, api gpupin.API) []gpupin.GPU {
+	type entry struct {
+		gpu              gpupin.GPU
+		platform, device int
+	}
+	var entries []entry
+	for _, gpu := range inventory.GPUs {
+		for _, number := range gpu.APIs[api] {
+			e := entry{gpu: gpu}
+			_, _ = fmt.Sscanf(number, "%d.%d", &e.platform, &e.device) // Only OpenCL has both.
+			entries = append(entries, e)
+		}
+	}
+	slices.SortFunc(entries, func(a, b entry) int {
+		return slices.Compare([]int{a.platform, a.device}, []int{b.platform, b.device})
+	})
+	gpus := make([]gpupin.GPU, len(entries))
+	for i, e := range entries {
+		gpus[i] = e.gpu
+	}
+	return gpus
+}
+
+func ids(targets []device.Target) (ids []string) {
+	for _, t := range targets {
+		ids = append(ids, t.ID)
+	}
+	return ids
+}

@@ -1,0 +1,131 @@
+package gpupin
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/gpupin/gpupin/internal/text"
+)
+
+// Compare is the default ranking, and is negative if a is the better GPU: discrete before integrated,
+// whatever memory each reports; then fewest claims; then most free memory, where a sleeping card counts as
+// idle; then lowest row.
+func Compare(a, b GPU) int {
+	return cmp.Or(
+		cmp.Compare(kindRank(a.Kind), kindRank(b.Kind)),
+		cmp.Compare(a.Claims, b.Claims),
+		cmp.Compare(freeRank(b), freeRank(a)),
+		cmp.Compare(a.Index, b.Index),
+	)
+}
+
+func kindRank(kind Kind) int {
+	return slices.Index([]Kind{Discrete, Integrated, Virtual, Software}, kind)
+}
+
+// freeRank ignores a sleeping card's figures, since whether they are known depends on what was asked before.
+func freeRank(g GPU) uint64 {
+	switch {
+	case g.Suspended:
+		return ^uint64(0)
+	case g.MemoryFree == nil:
+		return 0
+	}
+	return *g.MemoryFree
+}
+
+// Pick fills each place with its best candidate that is not yet picked and for which available, if not nil,
+// is true. An earlier place gives way only where a later one would otherwise stay empty. Pick reports false
+// if the places cannot all be filled.
+func (s Shortlist) Pick(available func(GPU) bool) (Selection, bool) {
+	compare := s.Compare
+	if compare == nil {
+		compare = Compare
+	}
+	p := picker{holder: map[string]int{}, picked: make([]GPU, len(s.Places))}
+	for _, place := range s.Places {
+		candidates := filter(place, func(g GPU) bool { return available == nil || available(g) })
+		slices.SortStableFunc(candidates, compare)
+		p.ranked = append(p.ranked, candidates)
+	}
+	for place := range s.Places {
+		if !p.fill(place, map[string]bool{}) {
+			return Selection{}, false
+		}
+	}
+	order := make([]int, len(s.Places))
+	for place := range order {
+		order[place] = place
+	}
+	if s.RowOrder {
+		slices.SortFunc(order, func(a, b int) int { return cmp.Compare(p.picked[a].Index, p.picked[b].Index) })
+	}
+	selection := Selection{Inventory: s.Inventory}
+	for _, place := range order {
+		selection.GPUs = append(selection.GPUs, p.picked[place])
+		selection.Reasons = append(selection.Reasons, s.reason(p.picked[place], p.runnerUp(place)))
+	}
+	return selection, true
+}
+
+// picker is a bipartite matching of places to GPUs, by augmenting paths.
+type picker struct {
+	ranked [][]GPU
+	picked []GPU
+	holder map[string]int
+}
+
+func (p *picker) fill(place int, tried map[string]bool) bool {
+	take := func(gpu GPU) bool {
+		p.holder[gpu.ID()], p.picked[place] = place, gpu
+		return true
+	}
+	for _, gpu := range p.ranked[place] {
+		if _, taken := p.holder[gpu.ID()]; !taken {
+			return take(gpu)
+		}
+	}
+	for _, gpu := range p.ranked[place] {
+		if id := gpu.ID(); !tried[id] {
+			if tried[id] = true; p.fill(p.holder[id], tried) {
+				return take(gpu)
+			}
+		}
+	}
+	return false
+}
+
+// runnerUp returns the best candidate of a place that was not picked at all, or nil.
+func (p *picker) runnerUp(place int) *GPU {
+	for _, gpu := range p.ranked[place] {
+		if _, taken := p.holder[gpu.ID()]; !taken {
+			return &gpu
+		}
+	}
+	return nil
+}
+
+func (s Shortlist) reason(winner GPU, next *GPU) string {
+	switch {
+	case next == nil && s.Source != "":
+		return "named by " + s.Source
+	case next == nil && len(s.Places) == 1 && len(filter(s.Inventory.GPUs, isHardware)) == 1 && isHardware(winner):
+		return "the only GPU"
+	case next == nil:
+		return "no other GPU fits the choice"
+	case s.Compare != nil:
+		return "ranked first by the caller"
+	case winner.Kind != next.Kind && len(filter(s.Inventory.GPUs, func(g GPU) bool { return g.Kind == winner.Kind })) == 1:
+		return fmt.Sprintf("the only %s GPU", winner.Kind)
+	case winner.Kind != next.Kind:
+		return fmt.Sprintf("%s goes before %s", winner.Kind, next.Kind)
+	case winner.Claims != next.Claims:
+		return fmt.Sprintf("the fewest claims (%d)", winner.Claims)
+	case winner.Suspended && !next.Suspended:
+		return "asleep, so idle"
+	case freeRank(winner) != freeRank(*next):
+		return fmt.Sprintf("the most free memory (%s)", text.Size(freeRank(winner)))
+	}
+	return "the lowest row among equals"
+}

@@ -1,0 +1,177 @@
+package gpupin
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpupin/gpupin/internal/kernel"
+	"github.com/gpupin/gpupin/internal/text"
+)
+
+// Shortlist is a choice with the GPUs that would meet it, before any is picked. It is plain data.
+type Shortlist struct {
+	// Places has an entry for each GPU to be picked: the GPUs that may fill it. No GPU fills two.
+	Places [][]GPU
+	// RowOrder sorts the picked GPUs by row. Otherwise they keep the order of their places.
+	RowOrder bool
+	// Compare ranks the candidates of a place; nil is the function Compare.
+	Compare func(a, b GPU) int
+	// Source says where the choice came from, if not from the caller: a variable, a file or a mask.
+	Source string
+	// Inventory is what the GPUs were found in.
+	Inventory Inventory
+}
+
+// shortlist uses the first side of the selector that the machine can meet.
+func (m *matcher) shortlist(selector Selector, source string) (Shortlist, error) {
+	var reasons []string
+	for _, side := range selector.sides {
+		shortlist := Shortlist{Compare: m.choice.Compare, Source: source, Inventory: m.inv, RowOrder: m.choice.Count != 0}
+		var err error
+		if shortlist.Places, err = m.places(side); err == nil {
+			m.wantRanking(shortlist)
+			return shortlist, nil
+		}
+		if !errors.Is(err, ErrNoMatch) {
+			return Shortlist{}, err
+		}
+		reasons = append(reasons, err.Error())
+	}
+	return Shortlist{}, m.noMatch(strings.Join(slices.Compact(reasons), ", and "))
+}
+
+func (m *matcher) places(side []item) ([][]GPU, error) {
+	if side[0].kind == noneItem {
+		return nil, nil
+	}
+	var everything []GPU
+	matches := make([][]GPU, len(side))
+	for i, it := range side {
+		if it.kind == fileItem {
+			it.value = kernel.Root(m.inv.env()["GPUPIN_SYSROOT"]).Resolve(it.value)
+		}
+		named, err := m.named(it)
+		if err != nil {
+			return nil, err
+		}
+		everything = append(everything, named...)
+		if matches[i] = m.eligible(named); len(matches[i]) == 0 && m.choice.Count == 0 {
+			return nil, m.whyNone(it.text, named)
+		}
+	}
+	switch {
+	case m.choice.Count != 0:
+		return m.bestOf(side, filter(m.inv.GPUs, func(g GPU) bool { return contains(everything, g) }))
+	case m.choice.Every:
+		return singles(slices.Concat(matches...)), nil
+	}
+	return m.oneEach(side, matches)
+}
+
+// bestOf makes Count places that draw on the same GPUs.
+func (m *matcher) bestOf(side []item, named []GPU) ([][]GPU, error) {
+	gpus := m.eligible(named)
+	switch count := m.choice.Count; {
+	case len(gpus) == 0:
+		return nil, m.whyNone(sideText(side), named)
+	case count == All || count == len(gpus):
+		return singles(gpus), nil
+	case count > len(gpus):
+		return nil, noMatchError(fmt.Sprintf("%d GPUs are wanted, but %s gives only %s%s",
+			count, text.Quoted(sideText(side)), describe(gpus), m.firstObstacle(named)))
+	}
+	return slices.Repeat([][]GPU{gpus}, m.choice.Count), nil
+}
+
+// oneEach makes a place for each item. "all" stands for the GPUs that the other items leave.
+func (m *matcher) oneEach(side []item, matches [][]GPU) ([][]GPU, error) {
+	single := Shortlist{Compare: m.choice.Compare}
+	for i, it := range side {
+		if it.kind != allItem {
+			single.Places = append(single.Places, matches[i])
+		}
+	}
+	picked, ok := single.Pick(nil)
+	if !ok {
+		return nil, noMatchError(fmt.Sprintf(`%s asks for %d different GPUs, but its items match too few (a fallback is written with "|")`,
+			text.Quoted(sideText(side)), len(single.Places)))
+	}
+	if len(single.Places) == len(side) {
+		return single.Places, nil
+	}
+	m.wantRanking(single)
+	var gpus []GPU
+	next := 0
+	for i, it := range side {
+		if it.kind == allItem {
+			gpus = append(gpus, filter(matches[i], func(g GPU) bool { return !contains(picked.GPUs, g) })...)
+		} else {
+			gpus, next = append(gpus, picked.GPUs[next]), next+1
+		}
+	}
+	return singles(gpus), nil
+}
+
+// keepInherited takes all that the caller's masks or pin name, or fails.
+func (m *matcher) keepInherited() (Shortlist, error) {
+	gpus, source := m.inherited(), "the inherited "+m.inv.Inherited.Source
+	if len(gpus) == 0 {
+		return Shortlist{}, m.noMatch(source + " allows no GPU")
+	}
+	eligible := m.eligible(gpus)
+	if len(eligible) == 0 || len(eligible) < len(gpus) && !m.choice.Every {
+		return Shortlist{}, m.noMatch(source + " cannot be kept whole" + m.firstObstacle(gpus))
+	}
+	return Shortlist{Places: singles(eligible), Source: source, Inventory: m.inv}, nil
+}
+
+// eligible returns the GPUs that can be had, and notes what must be known to be sure of that.
+func (m *matcher) eligible(gpus []GPU) []GPU {
+	for _, g := range gpus {
+		if !g.Allowed {
+			continue
+		}
+		m.wanted |= factsOf(m.choice.Need...)
+		if lacksUUID(g) {
+			m.wanted |= nvmlFacts
+		}
+		if g.IsCUDA() && (m.choice.MinFree > 0 || m.choice.Live || m.choice.Processes) {
+			if m.wanted |= liveFigures; g.Suspended && (m.choice.MinFree > 0 || m.choice.Live) {
+				m.wanted |= sleepingFigures
+			}
+		}
+	}
+	return filter(gpus, func(g GPU) bool { return m.obstacle(g) == "" })
+}
+
+// wantRanking asks for free memory where it could decide between two cards that are awake.
+func (m *matcher) wantRanking(s Shortlist) {
+	for _, place := range s.Places {
+		awake := filter(place, func(g GPU) bool { return g.Kind == Discrete && !g.Suspended })
+		if len(awake) > 1 && slices.ContainsFunc(awake, GPU.IsCUDA) {
+			m.wanted |= liveFigures
+		}
+	}
+}
+
+// singles makes a place for each GPU, once.
+func singles(gpus []GPU) (places [][]GPU) {
+	seen := map[string]bool{}
+	for _, gpu := range gpus {
+		if !seen[gpu.ID()] {
+			seen[gpu.ID()] = true
+			places = append(places, []GPU{gpu})
+		}
+	}
+	return places
+}
+
+func sideText(side []item) string {
+	texts := make([]string, len(side))
+	for i, it := range side {
+		texts[i] = it.text
+	}
+	return strings.Join(texts, ",")
+}

@@ -1,0 +1,225 @@
+package gpupin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gpupin/gpupin/internal/device"
+	"github.com/gpupin/gpupin/internal/environ"
+	"github.com/gpupin/gpupin/internal/inherit"
+	"github.com/gpupin/gpupin/internal/kernel"
+	"github.com/gpupin/gpupin/internal/loader"
+	"github.com/gpupin/gpupin/internal/probe"
+)
+
+// survey gathers what the system says. It is the only part of choosing that touches the system; inventory
+// turns what it has gathered into rows.
+//
+// Each API is asked in two environments. The bare one, without masks or pins, shows which GPUs exist. The
+// caller's own gives the numbers that the caller would see. Usually the two are the same question.
+type survey struct {
+	options   Options
+	own, bare environ.Env
+	pin       *device.Table
+	timeout   time.Duration
+
+	root     kernel.Root
+	machine  kernel.Machine
+	database kernel.Database
+	known    facts
+
+	bareAnswers, ownAnswers map[API]*answer
+	// live has NVML's present figures.
+	live *answer
+}
+
+// answer is one question to a driver, and its report.
+type answer struct {
+	probe.Request
+	probe.Report
+	key    string
+	cached bool
+	// settled is set once it is decided whether to cache the report.
+	settled bool
+}
+
+func startSurvey(ctx context.Context, options Options) (*survey, error) {
+	if !kernel.Supported {
+		return nil, fmt.Errorf("gpupin does not support %s yet, only Linux: %w", runtime.GOOS, errors.ErrUnsupported)
+	}
+	env := environ.Parse(options.Env)
+	s := &survey{
+		options: options, own: env, root: kernel.Root(env["GPUPIN_SYSROOT"]),
+		bareAnswers: map[API]*answer{}, ownAnswers: map[API]*answer{},
+	}
+	var err error
+	if s.timeout, err = probe.Timeout(env); err != nil {
+		return nil, err
+	}
+	if s.pin, err = inherit.Pin(env); err != nil {
+		return nil, err
+	}
+	s.bare = inherit.Unmask(env)
+	if s.machine = s.root.Scan(); s.machine.NeedsDeviceFiles {
+		probe.Run(ctx, probe.Request{API: NVML, Env: s.bare, Timeout: s.timeout})
+		s.machine = s.root.Scan()
+	}
+	return s, nil
+}
+
+// learn adds the wanted facts to what is known, and returns the inventory that results.
+func (s *survey) learn(ctx context.Context, wanted facts) (Inventory, error) {
+	wanted = (wanted | s.essential()) &^ s.known
+	s.known |= wanted
+	if wanted&pciNames != 0 {
+		s.database = kernel.LoadDatabase()
+	}
+	s.ask(ctx, wanted)
+	if s.lostSinceCached() {
+		s.options.Refresh = true
+		s.ask(ctx, s.known&everyDriver)
+	}
+	if err := ctx.Err(); err != nil {
+		return Inventory{}, err
+	}
+	return s.inventory(), nil
+}
+
+// essential returns what is needed even to number the rows and name them.
+func (s *survey) essential() (needed facts) {
+	if !s.machine.Conclusive && s.options.APIs == nil {
+		return everyDriver | pciNames
+	}
+	if !s.machine.Conclusive {
+		needed |= nvmlFacts
+	}
+	for _, card := range s.machine.Cards {
+		if card.Openable && len(card.Slices) > 0 {
+			needed |= nvmlFacts
+		}
+		if card.Name == "" && card.Openable {
+			needed |= pciNames
+		}
+	}
+	return needed
+}
+
+// ask runs the probes that the facts need, side by side.
+func (s *survey) ask(ctx context.Context, wanted facts) {
+	var pending []*answer
+	for _, api := range probedAPIs() {
+		if wanted&factsOf(api) == 0 {
+			continue
+		}
+		bare, own := s.question(api, s.bare), s.question(api, s.own)
+		if bare.key == own.key {
+			own = bare
+		}
+		own.Display = s.options.Verify && api == EGL
+		s.bareAnswers[api], s.ownAnswers[api] = bare, own
+		for _, a := range slices.Compact([]*answer{bare, own}) {
+			if !s.options.Refresh && (a != own || !s.options.Verify) {
+				a.Report, a.cached = probe.Load(s.own, a.key)
+			}
+			if !a.cached {
+				pending = append(pending, a)
+			}
+		}
+	}
+	if fixed := s.bareAnswers[NVML]; slices.Contains(pending, fixed) {
+		s.live = fixed // One run gives both.
+		s.known |= liveFigures | sleepingFigures
+	} else if wanted&(liveFigures|sleepingFigures) != 0 {
+		if live := s.liveQuestion(wanted&sleepingFigures != 0); live != nil {
+			s.live = live
+			pending = append(pending, live)
+		}
+	}
+	var running sync.WaitGroup
+	for _, a := range pending {
+		running.Go(func() { a.Report = probe.Run(ctx, a.Request) })
+	}
+	running.Wait()
+}
+
+func (s *survey) question(api API, env environ.Env) *answer {
+	request := probe.Request{API: api, Env: env, Timeout: s.timeout, Processes: s.options.Processes}
+	return &answer{Request: request, key: probe.Key(request, s.root.BootID(), s.machine)}
+}
+
+// liveQuestion returns nil if there is no card to ask about.
+func (s *survey) liveQuestion(wake bool) *answer {
+	live := &answer{settled: true}
+	live.Request = probe.Request{API: NVML, Env: s.bare, Timeout: s.timeout, Processes: s.options.Processes}
+	index := 0
+	for _, card := range s.machine.Cards {
+		if card.Driver == kernel.NVIDIADriver && card.Openable {
+			if card.Suspended && !wake {
+				live.Skip = append(live.Skip, index)
+			}
+			index++
+		}
+	}
+	if fixed := s.bareAnswers[NVML]; len(live.Skip) == index && (index > 0 || fixed == nil || len(fixed.Entries) == 0) {
+		return nil
+	}
+	return live
+}
+
+// lostSinceCached reports whether a card is gone that cached numbers still count.
+func (s *survey) lostSinceCached() bool {
+	if s.live == nil || s.live.Fault != "" || !s.live.HasFaultyDevice() {
+		return false
+	}
+	for _, a := range s.bareAnswers {
+		if a.cached {
+			return true
+		}
+	}
+	return false
+}
+
+// remember caches the fresh reports that look whole. Loaders hide a driver's failure by leaving its cards
+// out, so a report must also list every card that has a driver for the API.
+func (s *survey) remember(j *joiner) {
+	for _, answers := range []map[API]*answer{s.bareAnswers, s.ownAnswers} {
+		for api, a := range answers {
+			if a.cached || a.settled {
+				continue
+			}
+			a.settled = true
+			if a.Fault != "" || a.HasFaultyDevice() || j.suspect[api] {
+				continue
+			}
+			drivers := loader.Drivers(api, s.bare)
+			missing := slices.ContainsFunc(j.rows, func(r *row) bool {
+				listed, expected := slices.Contains(r.Reach, api), r.expectedIn(api, drivers)
+				if a != s.bareAnswers[api] {
+					listed, expected = len(r.APIs[api]) > 0, listed && r.Allowed
+				}
+				return expected && !listed
+			})
+			if !missing || a.Absent != "" {
+				probe.Store(s.own, a.key, a.Report)
+			}
+		}
+	}
+}
+
+func (r *row) expectedIn(api API, drivers []loader.Driver) bool {
+	if !r.openable || r.Unusable != "" || r.Parent != "" || r.Kind == Software {
+		return false
+	}
+	if api == CUDA || api == NVML {
+		return r.IsCUDA()
+	}
+	if r.VendorID == device.NVIDIA && !r.IsCUDA() {
+		return false
+	}
+	return slices.ContainsFunc(drivers, func(d loader.Driver) bool { return d.Serves(r.VendorID) })
+}
