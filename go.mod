@@ -12,4 +12,12 @@ require github.com/pelletier/go-toml/v2 v2.4.3
 
 require golang.org/x/sync v0.25.0
 
-require golang.org/x/image v0.49.0
+require (
+	github.com/spf13/cobra v1.10.2
+	golang.org/x/image v0.49.0
+)
+
+require (
+	github.com/inconshreveable/mousetrap v1.1.0 // indirect
+	github.com/spf13/pflag v1.0.9 // indirect
+)

@@ -11,8 +11,8 @@ typedef struct {
     PFNEGLQUERYDEVICEBINARYEXTPROC query_binary;
 } gp_egl_functions;
 
-/* Mesa is asked only for its device files: for a name or UUID it opens the card, which wakes it. NVIDIA is not
- * asked for its CUDA number, which starts CUDA. A query that fails may leave an EGL error behind. */
+/* Mesa is asked only for its device files: for a name or UUID it opens the card, which wakes it. NVIDIA is
+ * not asked for its CUDA number, which starts CUDA. A query that fails may leave an EGL error behind. */
 static inline void gp_describe_egl(gp_device *d, const gp_egl_functions *f, EGLDeviceEXT handle) {
     memset(d, 0, sizeof *d);
     const char *extensions = f->query_string(handle, EGL_EXTENSIONS);

@@ -43,7 +43,8 @@ static inline bool gp_is(const gp_target *t, const gp_device *d) {
         return false;
     if (d->pci[0] && t->pci[0])
         return strcmp(t->pci, d->pci) == 0 || (strlen(d->pci) == 7 && gp_ends_with(t->pci, d->pci));
-    return (d->render[0] && strcmp(d->render, t->render) == 0) || (d->card[0] && strcmp(d->card, t->card) == 0);
+    return (d->render[0] && strcmp(d->render, t->render) == 0) ||
+           (d->card[0] && strcmp(d->card, t->card) == 0);
 }
 
 /* Finds the device that an id of the form API/name/occurrence names. Returns -1 if there is none, and -2 if
@@ -59,7 +60,8 @@ static inline int gp_find_by_key(const gp_target *t, const char *api, const gp_d
     for (int i = 0; i < count; i++) {
         char slug[GP_SLUG_SIZE];
         gp_slug(slug, devices[i].name);
-        if (!devices[i].pci[0] && strlen(slug) == length && strncmp(slug, name, length) == 0 && occurrence-- == 0)
+        if (!devices[i].pci[0] && strlen(slug) == length && strncmp(slug, name, length) == 0 &&
+            occurrence-- == 0)
             return i;
     }
     return -1;
@@ -90,8 +92,8 @@ static inline bool gp_may_be(const gp_target *t, const gp_device *d) {
 
 /* Finds a target among devices without ids, where that is safe: it is its vendor's only card, or all cards of
  * its model are pinned. Otherwise it is better shown no device than a wrong one. */
-static inline int gp_find_by_likeness(const gp_target *t, uint32_t pinned_alike, const gp_device *devices, int count,
-                                      const bool *taken, gp_match *match) {
+static inline int gp_find_by_likeness(const gp_target *t, uint32_t pinned_alike, const gp_device *devices,
+                                      int count, const bool *taken, gp_match *match) {
     bool doubt = false;
     for (int i = 0; i < count; i++) {
         const gp_device *d = &devices[i];
@@ -121,8 +123,8 @@ static inline uint32_t gp_count_alike(const gp_target *t, const gp_target *const
 
 /* Picks the devices of an API ("opencl", "egl" or "vulkan") that are the targets. Where two drivers serve one
  * card, only the first is kept. There are at most GP_MAX_TARGETS targets and GP_MAX_DEVICES devices. */
-static inline void gp_choose(gp_match *match, const char *api, const gp_target *const *targets, int target_count,
-                             const gp_device *devices, int count) {
+static inline void gp_choose(gp_match *match, const char *api, const gp_target *const *targets,
+                             int target_count, const gp_device *devices, int count) {
     bool taken[GP_MAX_DEVICES] = {false};
     int found[GP_MAX_TARGETS];
     match->count = 0;
@@ -140,14 +142,16 @@ static inline void gp_choose(gp_match *match, const char *api, const gp_target *
     for (int t = 0; t < target_count; t++) {
         const gp_target *target = targets[t];
         if (found[t] == -2)
-            found[t] = gp_find_by_likeness(target, gp_count_alike(target, targets, target_count), devices, count, taken, match);
+            found[t] = gp_find_by_likeness(target, gp_count_alike(target, targets, target_count), devices,
+                                           count, taken, match);
         if (found[t] < 0)
             continue;
         taken[found[t]] = true;
         match->kept[match->count++] = found[t];
         /* AMD's partitions are several OpenCL devices of one driver at one address. */
         for (int i = 0; target->vendor == GP_AMD && strcmp(api, "opencl") == 0 && i < count; i++)
-            if (!taken[i] && gp_is(target, &devices[i]) && strcmp(devices[i].driver, devices[found[t]].driver) == 0) {
+            if (!taken[i] && gp_is(target, &devices[i]) &&
+                strcmp(devices[i].driver, devices[found[t]].driver) == 0) {
                 taken[i] = true;
                 match->kept[match->count++] = i;
             }

@@ -11,7 +11,8 @@ typedef struct {
     PFN_clGetDeviceInfo device_info;
 } gp_opencl_functions;
 
-#define GP_CL_ASK(f, handle, what, value) ((f)->device_info(handle, what, sizeof(value), &(value), NULL) == CL_SUCCESS)
+#define GP_CL_ASK(f, handle, what, value)                                                                    \
+    ((f)->device_info(handle, what, sizeof(value), &(value), NULL) == CL_SUCCESS)
 
 static inline void gp_opencl_address(gp_device *d, const gp_opencl_functions *f, cl_device_id handle) {
     cl_device_pci_bus_info_khr at = {0};
@@ -27,11 +28,13 @@ static inline void gp_opencl_address(gp_device *d, const gp_opencl_functions *f,
             snprintf(d->pci, sizeof d->pci, "%02x:%02x.%x", at.pci_bus & 0xff, slot >> 3 & 0x1f, slot & 7);
     } else if (d->vendor == GP_AMD && GP_CL_ASK(f, handle, CL_DEVICE_TOPOLOGY_AMD, amd) &&
                amd.pcie.type == CL_DEVICE_TOPOLOGY_TYPE_PCIE_AMD) {
-        snprintf(d->pci, sizeof d->pci, "%02x:%02x.%x", amd.pcie.bus, amd.pcie.device & 0x1f, amd.pcie.function & 7);
+        snprintf(d->pci, sizeof d->pci, "%02x:%02x.%x", amd.pcie.bus, amd.pcie.device & 0x1f,
+                 amd.pcie.function & 7);
     }
 }
 
-static inline void gp_describe_opencl(gp_device *d, const gp_opencl_functions *f, cl_platform_id platform, cl_device_id handle) {
+static inline void gp_describe_opencl(gp_device *d, const gp_opencl_functions *f, cl_platform_id platform,
+                                      cl_device_id handle) {
     memset(d, 0, sizeof *d);
     char text[1024] = "";
     f->platform_info(platform, CL_PLATFORM_NAME, sizeof text - 1, text, NULL);
@@ -53,13 +56,16 @@ static inline void gp_describe_opencl(gp_device *d, const gp_opencl_functions *f
         d->kind = GP_SOFTWARE;
         return;
     }
-    if (d->vendor == GP_AMD && f->device_info(handle, CL_DEVICE_BOARD_NAME_AMD, sizeof text - 1, text, NULL) == CL_SUCCESS && text[0])
+    if (d->vendor == GP_AMD &&
+        f->device_info(handle, CL_DEVICE_BOARD_NAME_AMD, sizeof text - 1, text, NULL) == CL_SUCCESS &&
+        text[0])
         GP_COPY(d->name, text);
     unsigned char uuid[CL_UUID_SIZE_KHR] = {0};
     if (GP_CL_ASK(f, handle, CL_DEVICE_UUID_KHR, uuid))
         gp_hex(d->uuid, uuid);
     cl_bool unified = CL_FALSE;
-    d->kind = GP_CL_ASK(f, handle, CL_DEVICE_HOST_UNIFIED_MEMORY, unified) && unified ? GP_INTEGRATED : GP_DISCRETE;
+    d->kind =
+        GP_CL_ASK(f, handle, CL_DEVICE_HOST_UNIFIED_MEMORY, unified) && unified ? GP_INTEGRATED : GP_DISCRETE;
     cl_ulong memory = 0;
     if (GP_CL_ASK(f, handle, CL_DEVICE_GLOBAL_MEM_SIZE, memory))
         d->memory = memory;

@@ -53,7 +53,8 @@ static inline void gp_describe_vulkan(gp_device *d, const gp_vulkan_functions *f
     if (!f->properties2)
         return;
 
-    VkPhysicalDevicePCIBusInfoPropertiesEXT at = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT};
+    VkPhysicalDevicePCIBusInfoPropertiesEXT at = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT};
     VkPhysicalDeviceIDProperties ids = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES};
     all.pNext = &ids;
     if (gp_vulkan_has(f, handle, VK_EXT_PCI_BUS_INFO_EXTENSION_NAME))

@@ -1,7 +1,7 @@
-//go:build cgo
+// go:build cgo
 
-/* Turns this program into a probe when GPUPIN_PROBE is set. A constructor does that before any Go code runs, so
- * the host program's own initialisation never happens in a probe. */
+/* Turns this program into a probe when GPUPIN_PROBE is set. A constructor does that before any Go code runs,
+ * so the host program's own initialisation never happens in a probe. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
@@ -126,7 +126,8 @@ static int holds_this_code(struct dl_phdr_info *object, size_t size, void *resul
     (void)size;
     for (int i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && (uintptr_t)probe - (object->dlpi_addr + segment->p_vaddr) < segment->p_memsz)
+        if (segment->p_type == PT_LOAD &&
+            (uintptr_t)probe - (object->dlpi_addr + segment->p_vaddr) < segment->p_memsz)
             *(bool *)result = true;
     }
     return 1; /* The program itself comes first. */

@@ -1,4 +1,4 @@
-//go:build cgo
+// go:build cgo
 
 /* Asks CUDA's driver API. It creates no context. */
 #include <dlfcn.h>
@@ -40,7 +40,8 @@ static void say_error(void *library, CUresult error) {
     const char *name = NULL;
     if (cuGetErrorName)
         cuGetErrorName(error, &name);
-    gpupin_say(error == CUDA_ERROR_STUB_LIBRARY ? "absent" : "fault", "%s (error %d)", name ? name : "unknown error", error);
+    gpupin_say(error == CUDA_ERROR_STUB_LIBRARY ? "absent" : "fault", "%s (error %d)",
+               name ? name : "unknown error", error);
 }
 
 void gpupin_probe_cuda(void) {

@@ -1,4 +1,4 @@
-//go:build cgo
+// go:build cgo
 
 /* Asks NVML. Options: "processes" adds each card's programs, and "skip=N" leaves card N asleep. */
 #include <dlfcn.h>
@@ -25,7 +25,8 @@ static void add_processes(nvmlDevice_t handle, const char *function, const char 
     for (unsigned i = 0; i < count; i++) {
         unsigned long long memory = processes[i].usedGpuMemory;
         char text[48];
-        snprintf(text, sizeof text, "%u:%llu", processes[i].pid, memory == (unsigned long long)NVML_VALUE_NOT_AVAILABLE ? 0 : memory);
+        snprintf(text, sizeof text, "%u:%llu", processes[i].pid,
+                 memory == (unsigned long long)NVML_VALUE_NOT_AVAILABLE ? 0 : memory);
         gpupin_line_text(key, text);
     }
 }
@@ -33,14 +34,17 @@ static void add_processes(nvmlDevice_t handle, const char *function, const char 
 static bool is_partitioned(nvmlDevice_t handle) {
     WANT(library, nvmlDeviceGetMigMode);
     unsigned current = 0, pending = 0;
-    return nvmlDeviceGetMigMode && nvmlDeviceGetMigMode(handle, &current, &pending) == NVML_SUCCESS && current == NVML_DEVICE_MIG_ENABLE;
+    return nvmlDeviceGetMigMode && nvmlDeviceGetMigMode(handle, &current, &pending) == NVML_SUCCESS &&
+           current == NVML_DEVICE_MIG_ENABLE;
 }
 
 static void say_lost(unsigned index, nvmlReturn_t error) {
     gpupin_line_start("device");
     gpupin_line_number("number", index);
     gpupin_line_number("vendor", GP_NVIDIA);
-    gpupin_line_text("fault", error == NVML_ERROR_GPU_IS_LOST ? "it is lost (it fell off the bus, and needs a reset or reboot)" : error_text(error));
+    gpupin_line_text("fault", error == NVML_ERROR_GPU_IS_LOST
+                                  ? "it is lost (it fell off the bus, and needs a reset or reboot)"
+                                  : error_text(error));
     gpupin_line_end();
 }
 
@@ -113,7 +117,8 @@ void gpupin_probe_nvml(void) {
     if (error == NVML_SUCCESS)
         error = nvmlDeviceGetCount_v2(&count);
     if (error != NVML_SUCCESS) {
-        gpupin_say(error == NVML_ERROR_DRIVER_NOT_LOADED ? "absent" : "fault", "%s (error %d)", error_text(error), error);
+        gpupin_say(error == NVML_ERROR_DRIVER_NOT_LOADED ? "absent" : "fault", "%s (error %d)",
+                   error_text(error), error);
         return;
     }
     if (count > GP_MAX_DEVICES) {

@@ -1,4 +1,4 @@
-//go:build cgo
+// go:build cgo
 
 /* Asks OpenCL, through the loader that a program would get. */
 #include "child.h"

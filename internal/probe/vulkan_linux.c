@@ -1,4 +1,4 @@
-//go:build cgo
+// go:build cgo
 
 /* Asks Vulkan for its physical devices. */
 #include "child.h"
@@ -9,7 +9,8 @@ static uint64_t local_memory(PFN_vkGetPhysicalDeviceMemoryProperties ask, VkPhys
     ask(handle, &memory);
     uint64_t largest = 0;
     for (uint32_t i = 0; i < memory.memoryHeapCount && i < VK_MAX_MEMORY_HEAPS; i++)
-        if ((memory.memoryHeaps[i].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) && memory.memoryHeaps[i].size > largest)
+        if ((memory.memoryHeaps[i].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) &&
+            memory.memoryHeaps[i].size > largest)
             largest = memory.memoryHeaps[i].size;
     return largest;
 }
@@ -22,10 +23,14 @@ void gpupin_probe_vulkan(void) {
     NEED(library, vkGetPhysicalDeviceProperties2);
     NEED(library, vkGetPhysicalDeviceMemoryProperties);
     NEED(library, vkEnumerateDeviceExtensionProperties);
-    gp_vulkan_functions functions = {vkGetPhysicalDeviceProperties, vkGetPhysicalDeviceProperties2, vkEnumerateDeviceExtensionProperties};
+    gp_vulkan_functions functions = {vkGetPhysicalDeviceProperties, vkGetPhysicalDeviceProperties2,
+                                     vkEnumerateDeviceExtensionProperties};
 
-    VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "gpupin", .apiVersion = VK_API_VERSION_1_1};
-    VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+    VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                     .pApplicationName = "gpupin",
+                                     .apiVersion = VK_API_VERSION_1_1};
+    VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                 .pApplicationInfo = &application};
     VkInstance instance;
     VkResult result = vkCreateInstance(&info, NULL, &instance);
     if (result != VK_SUCCESS) {

@@ -1,4 +1,4 @@
-//go:build cgo
+// go:build cgo
 
 /* Records what the Go runtime changes at start-up, and puts it back before exec. */
 #include <fcntl.h>

@@ -28,7 +28,8 @@ static void enforce(const gp_table *pin) {
     note_mask(pin, mask, meaning, &cards);
     bool untouched = meaning == MASK_WHOLE && mask && order && strcmp(order, "PCI_BUS_ID") == 0;
     if (meaning == MASK_REFUSED)
-        set_variable("CUDA_VISIBLE_DEVICES", "none"); /* An empty mask would give EGL and Vulkan the whole pin. */
+        set_variable("CUDA_VISIBLE_DEVICES",
+                     "none"); /* An empty mask would give EGL and Vulkan the whole pin. */
     else if (meaning != MASK_EMPTY && (!untouched || pin->renumber || pin->translate))
         write_mask(&cards);
 }
@@ -42,7 +43,8 @@ static int chain(void) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     int (*initialize)(void) = library ? (int (*)(void))dlsym(library, "InitializeInjection") : NULL;
     if (!initialize) {
-        note(NOTE_DRIVER, "cannot call the CUDA injection library that was set before the pin: %s", dlerror());
+        note(NOTE_DRIVER, "cannot call the CUDA injection library that was set before the pin: %s",
+             dlerror());
         return 1;
     }
     chaining = true;

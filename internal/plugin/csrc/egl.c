@@ -1,5 +1,6 @@
-/* A libglvnd vendor in front of one real vendor. libEGL drops a vendor whose file it has already loaded, so each
- * real vendor gets its own copy of this library, NAME.so, with the real library's name in NAME.so.vendor.
+/* A libglvnd vendor in front of one real vendor. libEGL drops a vendor whose file it has already loaded, so
+ * each real vendor gets its own copy of this library, NAME.so, with the real library's name in
+ * NAME.so.vendor.
  *
  * Only the device list and the opening of displays pass through here. Handles stay the vendor's own. */
 #include <dlfcn.h>
@@ -22,10 +23,12 @@ static bool always_headless;
 static void choose(void) {
     PFNEGLQUERYDEVICESEXTPROC query_devices = vendor_function("eglQueryDevicesEXT");
     PFNEGLGETERRORPROC get_error = vendor_function("eglGetError");
-    gp_egl_functions functions = {vendor_function("eglQueryDeviceStringEXT"), vendor_function("eglQueryDeviceBinaryEXT")};
+    gp_egl_functions functions = {vendor_function("eglQueryDeviceStringEXT"),
+                                  vendor_function("eglQueryDeviceBinaryEXT")};
     EGLDeviceEXT handles[GP_MAX_DEVICES];
     EGLint count = 0;
-    if (!query_devices || !functions.query_string || !query_devices(GP_MAX_DEVICES, handles, &count) || count < 0 || count > GP_MAX_DEVICES)
+    if (!query_devices || !functions.query_string || !query_devices(GP_MAX_DEVICES, handles, &count) ||
+        count < 0 || count > GP_MAX_DEVICES)
         count = 0;
     gp_device *devices = calloc((size_t)count + 1, sizeof *devices);
     if (!devices)
@@ -59,10 +62,13 @@ static bool is_set(const char *name) {
     return value && value[0];
 }
 
-/* A device's display cannot make windows, so the default display is left to a window system if there is one. */
+/* A device's display cannot make windows, so the default display is left to a window system if there is one.
+ */
 static bool default_is_headless(void) {
-    const char *platform = getenv("EGL_PLATFORM"); /* libEGL does not know "surfaceless", and passes EGL_NONE. */
-    return always_headless || (platform && strcmp(platform, "surfaceless") == 0) || !(is_set("DISPLAY") || is_set("WAYLAND_DISPLAY"));
+    const char *platform =
+        getenv("EGL_PLATFORM"); /* libEGL does not know "surfaceless", and passes EGL_NONE. */
+    return always_headless || (platform && strcmp(platform, "surfaceless") == 0) ||
+           !(is_set("DISPLAY") || is_set("WAYLAND_DISPLAY"));
 }
 
 static bool is_kept(EGLDeviceEXT device) {
@@ -75,14 +81,16 @@ static bool is_kept(EGLDeviceEXT device) {
 static EGLDisplay get_display(EGLenum platform, void *native, const EGLAttrib *attributes) {
     pthread_once(&chosen, choose);
     if (platform == EGL_PLATFORM_DEVICE_EXT && native && !is_kept(native)) {
-        loader->setEGLError(EGL_BAD_PARAMETER); /* A windowed display can give away a hidden device's handle. */
+        loader->setEGLError(
+            EGL_BAD_PARAMETER); /* A windowed display can give away a hidden device's handle. */
         return EGL_NO_DISPLAY;
     }
     if (kept_count == 0)
         return EGL_NO_DISPLAY;
     if (!native && platform == EGL_PLATFORM_DEVICE_EXT)
         return vendor_display(platform, kept[0], attributes);
-    if (!native && (platform == EGL_PLATFORM_SURFACELESS_MESA || (platform == EGL_NONE && default_is_headless())))
+    if (!native &&
+        (platform == EGL_PLATFORM_SURFACELESS_MESA || (platform == EGL_NONE && default_is_headless())))
         return vendor_display(EGL_PLATFORM_DEVICE_EXT, kept[0], NULL);
     return vendor_display(platform, native, attributes);
 }
@@ -109,12 +117,14 @@ static __PFNEGLMAINPROC load_vendor(void) {
     return library ? (__PFNEGLMAINPROC)dlsym(library, "__egl_Main") : NULL;
 }
 
-EXPORT EGLBoolean __egl_Main(uint32_t version, const __EGLapiExports *exports, __EGLvendorInfo *vendor, __EGLapiImports *imports) {
+EXPORT EGLBoolean __egl_Main(uint32_t version, const __EGLapiExports *exports, __EGLvendorInfo *vendor,
+                             __EGLapiImports *imports) {
     if (version >> 16 != EGL_VENDOR_ABI_MAJOR_VERSION)
         return EGL_FALSE;
     /* The vendor fills in libEGL's own struct, so members that are newer than our header survive. */
     __PFNEGLMAINPROC vendor_main = load_vendor();
-    if (!vendor_main || !vendor_main(version, exports, vendor, imports) || !imports->getPlatformDisplay || !imports->getProcAddress)
+    if (!vendor_main || !vendor_main(version, exports, vendor, imports) || !imports->getPlatformDisplay ||
+        !imports->getProcAddress)
         return EGL_FALSE;
     loader = exports;
     vendor_display = imports->getPlatformDisplay;

@@ -11,8 +11,8 @@ static bool has_uuid_prefix(const char *entry) {
     return strncmp(entry, "GPU-", 4) == 0 || strncmp(entry, "MIG-", 4) == 0;
 }
 
-/* The driver uses strtoul and keeps 32 bits. It is written out because newer glibc headers rename strtoul to a
- * symbol that older systems lack. */
+/* The driver uses strtoul and keeps 32 bits. It is written out because newer glibc headers rename strtoul to
+ * a symbol that older systems lack. */
 static bool parse_number(const char *entry, token *out) {
     entry += strspn(entry, " \t\n\v\f\r");
     bool negative = *entry == '-';
@@ -47,7 +47,8 @@ static int find(const token *t, const target_list *cards, bool by_position) {
     int found = -1;
     for (int i = 0; i < cards->count; i++) {
         const gp_target *card = cards->at[i];
-        if (t->digits ? gp_uuid_starts(card->uuid, t->uuid, t->digits) : !card->slice && card->row == t->number) {
+        if (t->digits ? gp_uuid_starts(card->uuid, t->uuid, t->digits)
+                      : !card->slice && card->row == t->number) {
             if (found >= 0)
                 return -1;
             found = i;
@@ -56,8 +57,8 @@ static int find(const token *t, const target_list *cards, bool by_position) {
     return found;
 }
 
-/* Reads the mask one way, and reports whether each entry names another card. As for the driver, the first entry
- * decides between numbers and UUIDs, and the list ends at one that is not of that form. */
+/* Reads the mask one way, and reports whether each entry names another card. As for the driver, the first
+ * entry decides between numbers and UUIDs, and the list ends at one that is not of that form. */
 static bool read_as(const char *mask, const target_list *cards, bool by_position, target_list *out) {
     bool taken[GP_MAX_TARGETS] = {false}, by_uuid = has_uuid_prefix(mask);
     token t;
@@ -85,7 +86,8 @@ mask_meaning read_mask(const gp_table *pin, const char *mask, target_list *cards
     }
     bool are_positions = read_as(mask, &pinned, true, &positions);
     if ((!pin->renumber || has_uuid_prefix(mask)) && read_as(mask, &pinned, false, cards)) {
-        bool differ = are_positions && memcmp(cards->at, positions.at, cards->count * sizeof cards->at[0]) != 0;
+        bool differ =
+            are_positions && memcmp(cards->at, positions.at, cards->count * sizeof cards->at[0]) != 0;
         return differ ? MASK_AMBIGUOUS : MASK_SUBSET;
     }
     if (are_positions) {

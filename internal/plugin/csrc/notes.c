@@ -36,13 +36,19 @@ void note_mask(const gp_table *pin, const char *mask, mask_meaning meaning, cons
     rows(given, cards->at, cards->count);
     switch (meaning) {
     case MASK_POSITIONS:
-        note(NOTE_MASK, "the program set CUDA_VISIBLE_DEVICES=%.80s; counted within its pin (%s), that is %s", mask, pinned, given);
+        note(NOTE_MASK, "the program set CUDA_VISIBLE_DEVICES=%.80s; counted within its pin (%s), that is %s",
+             mask, pinned, given);
         break;
     case MASK_AMBIGUOUS:
-        note(NOTE_MASK, "the program set CUDA_VISIBLE_DEVICES=%.80s and gets %s; if it counts within its pin (%s), use --renumber", mask, given, pinned);
+        note(NOTE_MASK,
+             "the program set CUDA_VISIBLE_DEVICES=%.80s and gets %s; if it counts within its pin (%s), use "
+             "--renumber",
+             mask, given, pinned);
         break;
     case MASK_REFUSED:
-        note(NOTE_MASK, "the program set CUDA_VISIBLE_DEVICES=%.80s, but it is pinned to %s, so it gets no NVIDIA GPU", mask, pinned);
+        note(NOTE_MASK,
+             "the program set CUDA_VISIBLE_DEVICES=%.80s, but it is pinned to %s, so it gets no NVIDIA GPU",
+             mask, pinned);
         break;
     default:
         break;

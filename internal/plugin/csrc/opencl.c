@@ -1,8 +1,8 @@
 /* The only OpenCL driver that the loader sees. It loads the real ones, hands out those of their own platforms
  * that keep a device, and replaces the two functions by which a program finds devices.
  *
- * Layers would be tidier, but the CUDA toolkit's loader ignores them. A copy of the dispatch table would be too,
- * but Intel's driver rejects an object whose table is not its own. */
+ * Layers would be tidier, but the CUDA toolkit's loader ignores them. A copy of the dispatch table would be
+ * too, but Intel's driver rejects an object whose table is not its own. */
 #include <dlfcn.h>
 #include <pthread.h>
 
@@ -63,12 +63,14 @@ static cl_int get_platforms(cl_uint room, cl_platform_id *ids, cl_uint *count) {
     return total ? CL_SUCCESS : CL_PLATFORM_NOT_FOUND_KHR;
 }
 
-static cl_int get_platform_info(cl_platform_id id, cl_platform_info what, size_t room, void *value, size_t *size) {
+static cl_int get_platform_info(cl_platform_id id, cl_platform_info what, size_t room, void *value,
+                                size_t *size) {
     platform *p = find_shown(id);
     return p ? p->info.platform_info(p->id, what, room, value, size) : CL_INVALID_PLATFORM;
 }
 
-static cl_int get_devices(cl_platform_id id, cl_device_type type, cl_uint room, cl_device_id *ids, cl_uint *count) {
+static cl_int get_devices(cl_platform_id id, cl_device_type type, cl_uint room, cl_device_id *ids,
+                          cl_uint *count) {
     platform *p = find_shown(id);
     if (!p)
         return CL_INVALID_PLATFORM;
@@ -81,7 +83,8 @@ static cl_int get_devices(cl_platform_id id, cl_device_type type, cl_uint room, 
     for (int i = 0; i < kept_count; i++) {
         if (kept[i].owner != p)
             continue;
-        cl_device_type is = (kept[i].type & ~(cl_device_type)CL_DEVICE_TYPE_DEFAULT) | (first ? CL_DEVICE_TYPE_DEFAULT : 0);
+        cl_device_type is =
+            (kept[i].type & ~(cl_device_type)CL_DEVICE_TYPE_DEFAULT) | (first ? CL_DEVICE_TYPE_DEFAULT : 0);
         first = false;
         if ((is & type) && total++ < room && ids)
             ids[total - 1] = kept[i].id;
@@ -92,7 +95,8 @@ static cl_int get_devices(cl_platform_id id, cl_device_type type, cl_uint room, 
 }
 
 static cl_context context_from_type(const cl_context_properties *properties, cl_device_type type,
-                                    void (*notify)(const char *, const void *, size_t, void *), void *data, cl_int *error) {
+                                    void (*notify)(const char *, const void *, size_t, void *), void *data,
+                                    cl_int *error) {
     cl_platform_id id = NULL;
     for (const cl_context_properties *pair = properties; pair && pair[0]; pair += 2)
         if (pair[0] == CL_CONTEXT_PLATFORM)
@@ -133,11 +137,13 @@ static void add_platform(cl_platform_id id, PFN_clGetExtensionFunctionAddress ex
 /* Like a loader, this passes over a driver that does not load. */
 static void load_driver(const char *name) {
     void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
-    PFN_clGetExtensionFunctionAddress extension = library ? dlsym(library, "clGetExtensionFunctionAddress") : NULL;
+    PFN_clGetExtensionFunctionAddress extension =
+        library ? dlsym(library, "clGetExtensionFunctionAddress") : NULL;
     PFN_clIcdGetPlatformIDsKHR list = extension ? extension("clIcdGetPlatformIDsKHR") : NULL;
     cl_platform_id ids[MAX_PLATFORMS];
     cl_uint count = 0;
-    if (!list || list(0, NULL, &count) != CL_SUCCESS || !count || count > MAX_PLATFORMS || list(count, ids, NULL) != CL_SUCCESS)
+    if (!list || list(0, NULL, &count) != CL_SUCCESS || !count || count > MAX_PLATFORMS ||
+        list(count, ids, NULL) != CL_SUCCESS)
         return;
     for (cl_uint i = 0; i < count; i++)
         add_platform(ids[i], extension);
@@ -148,7 +154,8 @@ static int list_devices(device all[GP_MAX_DEVICES]) {
     for (platform *p = platforms; p < platforms + platform_count; p++) {
         cl_device_id ids[GP_MAX_DEVICES];
         cl_uint count = 0;
-        if (p->get_devices(p->id, CL_DEVICE_TYPE_ALL, GP_MAX_DEVICES, ids, &count) != CL_SUCCESS || count > GP_MAX_DEVICES)
+        if (p->get_devices(p->id, CL_DEVICE_TYPE_ALL, GP_MAX_DEVICES, ids, &count) != CL_SUCCESS ||
+            count > GP_MAX_DEVICES)
             continue;
         for (cl_uint i = 0; i < count && total < GP_MAX_DEVICES; i++, total++) {
             all[total] = (device){.id = ids[i], .owner = p};
@@ -164,10 +171,12 @@ static void show(platform *p) {
         if (shown[i] == p)
             return;
     cl_icd_dispatch *table = table_of(p);
-    if (patch_slot(&table->clGetDeviceIDs, get_devices) && patch_slot(&table->clCreateContextFromType, context_from_type))
+    if (patch_slot(&table->clGetDeviceIDs, get_devices) &&
+        patch_slot(&table->clCreateContextFromType, context_from_type))
         shown[shown_count++] = p;
     else
-        note(NOTE_DRIVER, "cannot filter an OpenCL driver's devices, because its table cannot be written; it is hidden");
+        note(NOTE_DRIVER,
+             "cannot filter an OpenCL driver's devices, because its table cannot be written; it is hidden");
 }
 
 static void choose(void) {

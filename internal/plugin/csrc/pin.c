@@ -4,7 +4,8 @@
 gp_table *load_pin(void) {
     gp_table *pin = gp_parse_table(getenv("GPUPIN_TABLE"));
     if (!pin)
-        note(NOTE_TABLE, "GPUPIN_TABLE is missing or damaged, so the pin is lost; pass the GPUPIN_* variables on to this program");
+        note(NOTE_TABLE, "GPUPIN_TABLE is missing or damaged, so the pin is lost; pass the GPUPIN_* "
+                         "variables on to this program");
     return pin;
 }
 
@@ -39,7 +40,8 @@ static void keep_renderers(target_list *targets) {
         targets->count = count;
 }
 
-void choose_devices(gp_match *match, const gp_table *pin, const char *api, const gp_device *devices, int count) {
+void choose_devices(gp_match *match, const gp_table *pin, const char *api, const gp_device *devices,
+                    int count) {
     target_list targets = {0};
     if (pin)
         follow_mask(pin, &targets);
@@ -47,7 +49,12 @@ void choose_devices(gp_match *match, const gp_table *pin, const char *api, const
         keep_renderers(&targets);
     gp_choose(match, api, targets.at, targets.count, devices, count);
     if (match->lost)
-        note(NOTE_DOUBT, "the %s driver gives no ids by which to tell GPU %u from a like card, so it is hidden there", api, match->lost->row);
+        note(NOTE_DOUBT,
+             "the %s driver gives no ids by which to tell GPU %u from a like card, so it is hidden there",
+             api, match->lost->row);
     else if (match->guessed)
-        note(NOTE_DOUBT, "the %s driver gives no ids by which to tell GPU %u from a like card, so their order there is a guess", api, match->guessed->row);
+        note(NOTE_DOUBT,
+             "the %s driver gives no ids by which to tell GPU %u from a like card, so their order there is a "
+             "guess",
+             api, match->guessed->row);
 }

@@ -1,5 +1,6 @@
-/* The plug-in runs inside other people's programs, as CUDA's injection library, an OpenCL driver, an EGL vendor
- * and a Vulkan layer. It needs only libc, starts no thread, and is out of the path once a device is chosen. */
+/* The plug-in runs inside other people's programs, as CUDA's injection library, an OpenCL driver, an EGL
+ * vendor and a Vulkan layer. It needs only libc, starts no thread, and is out of the path once a device is
+ * chosen. */
 #ifndef GPUPIN_PLUGIN_H
 #define GPUPIN_PLUGIN_H
 
@@ -29,7 +30,8 @@ mask_meaning read_mask(const gp_table *pin, const char *mask, target_list *cards
 gp_table *load_pin(void);
 
 /* pin.c: picks the devices that an API is to show under the pin, which may be null, and the current mask. */
-void choose_devices(gp_match *match, const gp_table *pin, const char *api, const gp_device *devices, int count);
+void choose_devices(gp_match *match, const gp_table *pin, const char *api, const gp_device *devices,
+                    int count);
 
 /* patch.c: stores a function in a table's slot, and reports whether it could. */
 bool patch_slot(void *slot, void *function);

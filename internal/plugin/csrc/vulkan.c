@@ -91,7 +91,8 @@ static bool group_has(const VkPhysicalDeviceGroupProperties *group, VkPhysicalDe
 }
 
 /* Writes the kept members of a group, in the pin's order, leaving the caller's sType and pNext alone. */
-static void narrow_group(VkPhysicalDeviceGroupProperties *out, const VkPhysicalDeviceGroupProperties *group, const device_list *kept) {
+static void narrow_group(VkPhysicalDeviceGroupProperties *out, const VkPhysicalDeviceGroupProperties *group,
+                         const device_list *kept) {
     out->physicalDeviceCount = 0;
     for (uint32_t i = 0; i < kept->count; i++)
         if (group_has(group, kept->at[i]))
@@ -135,7 +136,8 @@ static VkResult list_groups(VkInstance handle, uint32_t *count, VkPhysicalDevice
 /* A Vulkan 1.0 instance gives no UUIDs. Newer loaders need these extensions for that, and older ones need the
  * version raised. Returns the longer list for the caller to free, or null. */
 static const char **ask_for_ids(VkInstanceCreateInfo *info, VkApplicationInfo *application) {
-    const char *const wanted[] = {VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME, VK_KHR_EXTERNAL_MEMORY_CAPABILITIES_EXTENSION_NAME};
+    const char *const wanted[] = {VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME,
+                                  VK_KHR_EXTERNAL_MEMORY_CAPABILITIES_EXTENSION_NAME};
     const char **names = calloc((size_t)info->enabledExtensionCount + 2, sizeof *names);
     if (!names)
         return NULL;
@@ -157,7 +159,8 @@ static const char **ask_for_ids(VkInstanceCreateInfo *info, VkApplicationInfo *a
 /* Takes this layer's link off the loader's chain, and returns the next layer's entry point. */
 static PFN_vkGetInstanceProcAddr next_layer(const VkInstanceCreateInfo *info) {
     for (VkLayerInstanceCreateInfo *link = (void *)info->pNext; link; link = (void *)link->pNext) {
-        if (link->sType == VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO && link->function == VK_LAYER_LINK_INFO) {
+        if (link->sType == VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO &&
+            link->function == VK_LAYER_LINK_INFO) {
             PFN_vkGetInstanceProcAddr next = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
             link->u.pLayerInfo = link->u.pLayerInfo->pNext;
             return next;
@@ -176,7 +179,8 @@ static void adopt(instance *self, VkInstance handle, bool raised) {
     if (!self->list_groups)
         self->list_groups = (void *)get(handle, "vkEnumeratePhysicalDeviceGroupsKHR");
     self->info.properties = (void *)get(handle, "vkGetPhysicalDeviceProperties");
-    self->info.properties2 = (void *)get(handle, raised ? "vkGetPhysicalDeviceProperties2KHR" : "vkGetPhysicalDeviceProperties2");
+    self->info.properties2 =
+        (void *)get(handle, raised ? "vkGetPhysicalDeviceProperties2KHR" : "vkGetPhysicalDeviceProperties2");
     self->info.extensions = (void *)get(handle, "vkEnumerateDeviceExtensionProperties");
     lock();
     self->next = instances;
@@ -184,7 +188,8 @@ static void adopt(instance *self, VkInstance handle, bool raised) {
     unlock();
 }
 
-static VkResult create_instance(const VkInstanceCreateInfo *asked, const VkAllocationCallbacks *allocator, VkInstance *handle) {
+static VkResult create_instance(const VkInstanceCreateInfo *asked, const VkAllocationCallbacks *allocator,
+                                VkInstance *handle) {
     PFN_vkGetInstanceProcAddr next = next_layer(asked);
     if (!next)
         return VK_ERROR_INITIALIZATION_FAILED;
@@ -197,7 +202,8 @@ static VkResult create_instance(const VkInstanceCreateInfo *asked, const VkAlloc
     VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO};
     if (asked->pApplicationInfo)
         application = *asked->pApplicationInfo;
-    const char **extensions = application.apiVersion < VK_API_VERSION_1_1 ? ask_for_ids(&info, &application) : NULL;
+    const char **extensions =
+        application.apiVersion < VK_API_VERSION_1_1 ? ask_for_ids(&info, &application) : NULL;
     VkResult result = ((PFN_vkCreateInstance)next(NULL, "vkCreateInstance"))(&info, allocator, handle);
     if (result == VK_SUCCESS)
         adopt(self, *handle, extensions != NULL);
@@ -227,7 +233,8 @@ static PFN_vkVoidFunction get_function(VkInstance handle, const char *name) {
         return (PFN_vkVoidFunction)list_devices;
     const instance *self = handle ? find_instance(handle, false) : NULL;
     PFN_vkVoidFunction function = self ? self->get_function(handle, name) : NULL;
-    if (function && (strcmp(name, "vkEnumeratePhysicalDeviceGroups") == 0 || strcmp(name, "vkEnumeratePhysicalDeviceGroupsKHR") == 0))
+    if (function && (strcmp(name, "vkEnumeratePhysicalDeviceGroups") == 0 ||
+                     strcmp(name, "vkEnumeratePhysicalDeviceGroupsKHR") == 0))
         return (PFN_vkVoidFunction)list_groups;
     return function;
 }

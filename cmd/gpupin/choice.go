@@ -1,0 +1,136 @@
+package main
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpupin/gpupin"
+	"github.com/gpupin/gpupin/internal/text"
+	"github.com/gpupin/gpupin/pin"
+)
+
+// addChoiceFlags adds the flags that say which GPUs are wanted.
+func addChoiceFlags(command *cobra.Command, choice *gpupin.Choice) {
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.Var(flagFunc(func(s string) error {
+		if choice.Selector != "" {
+			return errors.New("it is given twice; separate several GPUs by commas")
+		}
+		if strings.TrimSpace(s) == "" {
+			return errors.New(`it is empty; write "best" for the best GPU, or "none" for no GPU`)
+		}
+		choice.Selector = s
+		return nil
+	}), "gpu", "the GPUs, as `SEL`: rows, names, UUIDs, classes (see \"gpupin help selectors\")")
+	flags.VarP(flagFunc(func(s string) (err error) {
+		if strings.EqualFold(s, "all") {
+			choice.Count = gpupin.All
+		} else if choice.Count, err = strconv.Atoi(s); err != nil || choice.Count < 1 {
+			return errors.New(`write a number from 1 up, or "all"`)
+		}
+		return nil
+	}), "count", "n", "take the best `N` of all that match, or \"all\"")
+	flags.Var(flagFunc(func(s string) (err error) {
+		choice.MinFree, err = text.ParseSize(s)
+		return err
+	}), "min-free", "keep only GPUs with `SIZE` free, such as 8G")
+	flags.Var(flagFunc(func(s string) error {
+		for name := range strings.SplitSeq(s, ",") {
+			api, err := gpupin.ParseAPI(name)
+			if err != nil {
+				return err
+			}
+			choice.Need = append(choice.Need, api)
+		}
+		return nil
+	}), "need", "keep only GPUs that these `APIS` can use, such as cuda,egl")
+	flags.BoolVar(&choice.IgnoreInherited, "ignore-inherited", false, "drop inherited masks and outer pins")
+
+	complete(command, "gpu", completeSelector)
+	complete(command, "count", words("all"))
+	complete(command, "min-free", words())
+	complete(command, "need", completeAPIs)
+}
+
+// addPinFlags adds the flags that say how a choice is to hold.
+func addPinFlags(command *cobra.Command, options *pin.Options) {
+	flags := command.Flags()
+	flags.BoolVar(&options.Renumber, "renumber", false, "show the CUDA mask 0..n-1, as a container would")
+	flags.BoolVar(&options.Headless, "headless", false, "pin EGL's default display even when DISPLAY is set")
+	flags.BoolVar(&options.NoInject, "no-inject", false, "leave CUDA_INJECTION64_PATH alone; CUDA's pin is only the mask")
+}
+
+// flagFunc is a flag that hands its value to a function.
+type flagFunc func(string) error
+
+func (f flagFunc) Set(s string) error { return f(s) }
+func (flagFunc) String() string       { return "" }
+func (flagFunc) Type() string         { return "string" }
+
+// plan makes the pin for a selection, and says what the user should know of it.
+func plan(choice gpupin.Choice, selection gpupin.Selection, options pin.Options, verbose bool) (pin.Plan, error) {
+	p, err := pin.New(selection.Inventory, selection.GPUs, options)
+	if err != nil {
+		return pin.Plan{}, err
+	}
+	if verbose {
+		explain(selection)
+	}
+	// Someone who counts as another API does may have meant an NVIDIA card by that number.
+	byRow := choice.Selector != "" && strings.Trim(choice.Selector, "0123456789,- ") == "" && len(selection.GPUs) > 0 &&
+		strings.Contains(choice.Selector, strconv.Itoa(selection.GPUs[0].Index))
+	hidden := slices.ContainsFunc(selection.Inventory.GPUs, func(g gpupin.GPU) bool { return g.IsCUDA() && g.Allowed })
+	if byRow && hidden && !slices.ContainsFunc(selection.GPUs, gpupin.GPU.IsCUDA) {
+		say("CUDA cannot use GPU %s, so it will see no GPU", text.List(selection.GPUs))
+	}
+	for _, warning := range p.Warnings {
+		say("%s", warning)
+	}
+	return p, nil
+}
+
+func explain(selection gpupin.Selection) {
+	if len(selection.GPUs) == 0 {
+		say("no GPU is chosen")
+	}
+	for i, gpu := range selection.GPUs {
+		say("GPU %s, %s: %s", gpu, gpu.ID(), selection.Reasons[i])
+	}
+	for _, problem := range selection.Inventory.Problems {
+		say("%s", problem.Message)
+	}
+}
+
+func selectorsTopic() *cobra.Command {
+	return &cobra.Command{
+		Use:   "selectors",
+		Short: "How to name GPUs",
+		Long: `A selector is a comma-separated list. Each item picks the best of its matches
+that is not yet picked, and the order is kept.
+
+  1  0-3                    rows of "gpupin list"; NVIDIA's are nvidia-smi's
+  GTX  "rtx 4090"  3090     part of a name; name:TEXT forces that reading
+  GPU-715e  MIG-41b3        a UUID, or a unique start of one
+  01:00.0  /dev/dri/card1   a PCI address or a device file
+  cuda:1  egl:2  opencl:1.0 what that API calls so here; also nvml, vulkan,
+                            hip and ze
+  local:0                   the first GPU that this process is allowed
+  nvidia  amd  intel        a vendor
+  discrete  integrated      a kind
+  software                  llvmpipe, lavapipe or PoCL; never chosen unasked
+  best  all  none
+  'RTX|GTX|best'            the first side that matches
+
+The best GPU is discrete rather than integrated; then it has the fewest claims,
+the most free memory, and the lowest row.
+
+Without --gpu, the selector is GPUPIN_GPU, or gpu = "..." in
+~/.config/gpupin/config.toml or /etc/gpupin/config.toml, or "best". But with
+neither --gpu nor -n, an inherited mask or pin is kept whole.`,
+	}
+}

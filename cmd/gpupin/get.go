@@ -1,0 +1,93 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpupin/gpupin"
+	"github.com/gpupin/gpupin/internal/text"
+)
+
+func getCommand() *cobra.Command {
+	var choice gpupin.Choice
+	fields := strings.Fields("index name uuid pci id cuda nvml hip ze egl vulkan opencl render-node")
+	command := &cobra.Command{
+		Use:   "get [flags] FIELD...",
+		Short: "Print facts about the chosen GPUs, one line each",
+		Long: `Print facts about the chosen GPUs: a line for each GPU, with tabs between the
+fields. An API's field is the GPU's number in it, as a program started from
+here would see it. If a GPU lacks a field, nothing is printed and the status
+is 1.
+
+Fields: ` + strings.Join(fields, " "),
+		Example: `  MUJOCO_EGL_DEVICE_ID=$(gpupin get --gpu cuda:2 egl) python sim.py
+  ffmpeg -vaapi_device "$(gpupin get --gpu intel render-node)" ...
+  gpupin get --gpu all index uuid name`,
+		DisableFlagsInUseLine: true,
+		ValidArgsFunction:     words(fields...),
+		RunE: func(command *cobra.Command, asked []string) error {
+			if len(asked) == 0 {
+				return usagef("get needs a field; the fields are %s", text.List(fields))
+			}
+			for i, field := range asked {
+				if asked[i] = strings.ToLower(field); !slices.Contains(fields, asked[i]) {
+					return usagef("%s is not a field; the fields are %s", text.Quoted(field), text.List(fields))
+				}
+				// Only the kernel is needed for the rest, so those wake no card.
+				if !slices.Contains([]string{"index", "pci", "id", "hip", "ze", "render-node"}, asked[i]) {
+					choice.Complete = true
+				}
+			}
+			selection, err := gpupin.Choose(command.Context(), choice)
+			if err != nil {
+				return err
+			}
+			return printFields(selection.GPUs, asked)
+		},
+	}
+	addChoiceFlags(command, &choice)
+	return command
+}
+
+func printFields(gpus []gpupin.GPU, fields []string) error {
+	var out strings.Builder
+	for _, gpu := range gpus {
+		values := make([]string, len(fields))
+		for i, field := range fields {
+			if values[i] = text.Safe(fieldOf(gpu, field)); values[i] == "" {
+				return fmt.Errorf(`GPU %s has no %s here; "gpupin list" shows what it has`, gpu, field)
+			}
+			if slices.Contains(gpu.Doubtful, gpupin.API(field)) {
+				return fmt.Errorf("%s gives no ids by which to tell GPU %s from a like card", gpupin.API(field).Title(), gpu)
+			}
+		}
+		out.WriteString(strings.Join(values, "\t") + "\n")
+	}
+	_, err := fmt.Print(out.String())
+	return err
+}
+
+func fieldOf(gpu gpupin.GPU, field string) string {
+	switch field {
+	case "index":
+		return strconv.Itoa(gpu.Index)
+	case "name":
+		return gpu.Name
+	case "uuid":
+		return gpu.UUID
+	case "pci":
+		return gpu.PCI
+	case "id":
+		return gpu.ID()
+	case "render-node":
+		return gpu.RenderNode
+	}
+	if numbers := gpu.APIs[gpupin.API(field)]; len(numbers) > 0 {
+		return numbers[0]
+	}
+	return ""
+}

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpupin/gpupin"
+	"github.com/gpupin/gpupin/internal/text"
+)
+
+func listCommand() *cobra.Command {
+	var asJSON bool
+	var options gpupin.Options
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "List every GPU once, with its number in each API",
+		Long: `List every GPU once, with its number in each API as a program started from here
+would see it. A dash means that the API does not offer the GPU, or that a mask
+or pin hides it. A star marks what "gpupin run" would take by default.`,
+		Example: `  gpupin list
+  gpupin list --json | jq -r '.gpus[] | select(.allowed) | .name'`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: words(),
+		RunE: func(command *cobra.Command, _ []string) error {
+			inventory, err := gpupin.Survey(command.Context(), options)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(struct {
+					Schema   int              `json:"schema"`
+					GPUs     []gpupin.GPU     `json:"gpus"`
+					Problems []gpupin.Problem `json:"problems"`
+				}{schema, append([]gpupin.GPU{}, inventory.GPUs...), append([]gpupin.Problem{}, inventory.Problems...)})
+			}
+			return printInventory(inventory)
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	command.Flags().BoolVar(&options.Refresh, "refresh", false, "ask the drivers again instead of using cached answers")
+	return command
+}
+
+func printInventory(inventory gpupin.Inventory) error {
+	defer func() {
+		for _, problem := range inventory.Problems {
+			say("%s", problem.Message)
+		}
+	}()
+	if len(inventory.GPUs) == 0 {
+		_, err := fmt.Println("No GPU was found, and no software device.")
+		return err
+	}
+	shortlist, noDefault := inventory.Match(gpupin.Choice{})
+	chosen, _ := shortlist.Pick(nil)
+
+	apis := shownAPIs(inventory.GPUs)
+	rows := [][]string{{"GPU", "NAME", "KIND", "MEMORY", "PCI"}}
+	for _, api := range apis {
+		rows[0] = append(rows[0], strings.ToUpper(string(api)))
+	}
+	rows[0] = append(rows[0], "DRM")
+	for _, gpu := range inventory.GPUs {
+		row := []string{rowLabel(gpu, chosen.GPUs), gpu.Name, string(gpu.Kind), memoryCell(gpu), orDash(gpu.PCI)}
+		for _, api := range apis {
+			numbers := strings.Join(gpu.APIs[api], ",")
+			if numbers != "" && slices.Contains(gpu.Doubtful, api) {
+				numbers += "?"
+			}
+			row = append(row, orDash(numbers))
+		}
+		rows = append(rows, append(row, orDash(strings.TrimPrefix(gpu.RenderNode, path.Dir(gpu.RenderNode)+"/"))))
+	}
+	if err := printTable(rows); err != nil {
+		return err
+	}
+	for _, note := range footnotes(inventory, chosen, noDefault) {
+		fmt.Println(text.Safe(note))
+	}
+	return nil
+}
+
+// shownAPIs leaves out HIP and Level Zero where they would only widen the table: each is known from the
+// kernel alone, whether installed or not, and Level Zero is of little use on an integrated GPU.
+func shownAPIs(gpus []gpupin.GPU) []gpupin.API {
+	apis := []gpupin.API{gpupin.CUDA}
+	for _, api := range []gpupin.API{gpupin.HIP, gpupin.LevelZero} {
+		if slices.ContainsFunc(gpus, func(g gpupin.GPU) bool {
+			return slices.Contains(g.Reach, api) && (api == gpupin.HIP || g.Kind == gpupin.Discrete)
+		}) {
+			apis = append(apis, api)
+		}
+	}
+	return append(apis, gpupin.OpenCL, gpupin.EGL, gpupin.Vulkan)
+}
+
+func rowLabel(gpu gpupin.GPU, chosen []gpupin.GPU) string {
+	label := strconv.Itoa(gpu.Index)
+	switch {
+	case gpu.Index == gpupin.NoIndex:
+		return "-"
+	case gpu.Unusable != "":
+		return label + " !"
+	case slices.ContainsFunc(chosen, func(g gpupin.GPU) bool { return g.ID() == gpu.ID() }):
+		return label + " *"
+	}
+	return label
+}
+
+func memoryCell(gpu gpupin.GPU) string {
+	gib := func(bytes uint64) string { return strconv.FormatFloat(float64(bytes)/(1<<30), 'f', 1, 64) }
+	switch {
+	case gpu.Kind == gpupin.Integrated || gpu.Kind == gpupin.Software:
+		return "shared"
+	case gpu.MemoryTotal == nil:
+		return "unknown"
+	case gpu.MemoryFree != nil:
+		return gib(*gpu.MemoryTotal-min(*gpu.MemoryFree, *gpu.MemoryTotal)) + " / " + gib(*gpu.MemoryTotal) + " GiB"
+	case gpu.Suspended:
+		return "asleep / " + gib(*gpu.MemoryTotal) + " GiB"
+	}
+	return gib(*gpu.MemoryTotal) + " GiB"
+}
+
+func footnotes(inventory gpupin.Inventory, chosen gpupin.Selection, noDefault error) (notes []string) {
+	switch {
+	case noDefault != nil:
+		notes = append(notes, "No default: "+noDefault.Error())
+	case len(chosen.GPUs) > 0:
+		notes = append(notes, "* default: "+chosen.Reasons[0])
+	}
+	closed := false
+	for _, gpu := range inventory.GPUs {
+		if gpu.Index == gpupin.NoIndex {
+			closed = true
+		} else if gpu.Unusable != "" {
+			notes = append(notes, fmt.Sprintf("! GPU %d is never chosen: %s", gpu.Index, gpu.Unusable))
+		}
+	}
+	if closed {
+		notes = append(notes, "- not counted: this process cannot open the card")
+	}
+	return notes
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpupin/gpupin"
+	"github.com/gpupin/gpupin/internal/environ"
+	"github.com/gpupin/gpupin/internal/sys"
+	"github.com/gpupin/gpupin/internal/text"
+	"github.com/gpupin/gpupin/pin"
+)
+
+type runFlags struct {
+	choice                 gpupin.Choice
+	pin                    pin.Options
+	check, dryRun, verbose bool
+}
+
+func runCommand() *cobra.Command {
+	var f runFlags
+	command := &cobra.Command{
+		Use:   "run [flags] [--] COMMAND [ARG...]",
+		Short: "Run a command so that it and its children see only the chosen GPUs",
+		Long: `Run a command so that it and its children see only the chosen GPUs, in CUDA,
+OpenCL, EGL and Vulkan. The command replaces gpupin, as with env(1).
+
+The exit status is the command's own; or 125 if gpupin fails, 126 if the
+command cannot be run, and 127 if it is not found.`,
+		Example: `  gpupin run --gpu GTX -- python job.py
+  gpupin run --gpu 5,2 -- torchrun --nproc-per-node 2 train.py
+  gpupin run -n 2 --min-free 20G -- ./render
+  gpupin run --gpu 'best|none' --check -- make test`,
+		DisableFlagsInUseLine: true,
+		Annotations:           map[string]string{wraps: "yes"},
+		RunE: func(command *cobra.Command, argv []string) error {
+			if len(argv) == 0 && !f.dryRun {
+				return usagef("run needs a command, as in: gpupin run --gpu 0 -- python job.py")
+			}
+			return f.run(command.Context(), argv)
+		},
+	}
+	addChoiceFlags(command, &f.choice)
+	addPinFlags(command, &f.pin)
+	flags := command.Flags()
+	flags.SetInterspersed(false)
+	flags.BoolVar(&f.check, "check", false, "first ask each API whether the pin holds, and fail if not")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the command with its variables instead of running it")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "say which GPUs were chosen, and why")
+	return command
+}
+
+func (f runFlags) run(ctx context.Context, argv []string) error {
+	selection, err := gpupin.Choose(ctx, f.choice)
+	if err != nil {
+		return err
+	}
+	p, err := plan(f.choice, selection, f.pin, f.verbose)
+	if err != nil {
+		return err
+	}
+	if f.check {
+		if err := mustHold(ctx, p.Env); err != nil {
+			return err
+		}
+	}
+	warnOfDaemon(argv, selection.GPUs)
+	if f.dryRun {
+		_, err := fmt.Println(envLine(environ.Diff(environ.Parse(nil), environ.Parse(p.Env)), argv))
+		return err
+	}
+	return execError(argv[0], sys.Exec(argv, p.Env))
+}
+
+func mustHold(ctx context.Context, env []string) error {
+	report, err := pin.Check(ctx, env)
+	if err != nil {
+		return err
+	}
+	return breachError(report)
+}
+
+func execError(name string, err error) error {
+	if errors.Is(err, syscall.ENOENT) {
+		return exitError{statusNotFound, fmt.Errorf("cannot run %s: command not found", text.Quoted(name))}
+	}
+	return exitError{statusCannotRun, fmt.Errorf("cannot run %s: %w", text.Quoted(name), err)}
+}
+
+// envLine returns a shell command that does what run would.
+func envLine(changes []environ.Change, argv []string) string {
+	var unsets, sets []string
+	for _, change := range changes {
+		if change.Unset {
+			unsets = append(unsets, "-u "+text.ShellWord(change.Name))
+		} else {
+			sets = append(sets, change.Name+"="+text.ShellWord(change.Value))
+		}
+	}
+	words := make([]string, len(argv))
+	for i, word := range argv {
+		words[i] = text.ShellWord(word)
+	}
+	lines := slices.Concat([]string{"env"}, unsets, sets)
+	if len(argv) > 0 {
+		lines = append(lines, strings.Join(words, " "))
+	}
+	return strings.Join(lines, " \\\n  ")
+}
+
+// warnOfDaemon catches a command whose real work does not inherit its environment.
+func warnOfDaemon(argv []string, gpus []gpupin.GPU) {
+	if len(argv) > 0 && filepath.Base(argv[0]) == "sudo" {
+		say("sudo drops the pin's variables; write: sudo gpupin run ...")
+	}
+	if len(argv) < 2 || !slices.Contains([]string{"docker", "podman", "nerdctl"}, filepath.Base(argv[0])) ||
+		!slices.ContainsFunc(argv[1:], func(word string) bool { return word == "run" || word == "create" }) {
+		return
+	}
+	var uuids, advice []string
+	for _, gpu := range gpus {
+		if gpu.IsCUDA() {
+			uuids = append(uuids, gpu.UUID)
+		} else if gpu.RenderNode != "" {
+			advice = append(advice, "--device "+text.ShellWord(gpu.RenderNode))
+		}
+	}
+	if uuids != nil {
+		advice = append(advice, `--gpus '"device=`+strings.Join(uuids, ",")+`"'`)
+	}
+	if advice == nil {
+		advice = []string{"no --gpus"}
+	}
+	say("a daemon or runtime starts the container, so the pin does not reach it; give %s %s, and no CUDA_VISIBLE_DEVICES",
+		filepath.Base(argv[0]), strings.Join(advice, " "))
+}
