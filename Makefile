@@ -23,7 +23,7 @@ packages:
 test: go-test $(TEST_STEPS)
 
 go-test: packages
-	$(GO) test ./...
+	$(GO) test -count=1 ./...
 
 lint: $(LINT_STEPS)
 
