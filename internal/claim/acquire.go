@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// ErrTaken means that the request cannot be met now, and was not to wait.
+// ErrTaken means that the request cannot be met now, and was not to wait any longer.
 var ErrTaken = errors.New("the GPUs are taken")
 
 // Request describes a claim.
@@ -25,6 +25,8 @@ type Request struct {
 	Choose func(View) (Decision, error)
 	// Wait makes the request queue until it is met or its context ends.
 	Wait bool
+	// GiveUp, once closed, ends the wait with [ErrTaken]. Unlike the context, it leaves time for one try.
+	GiveUp <-chan struct{}
 	// Queued, if not nil, is called once the request has its place in the queue.
 	Queued func()
 	// Arrived, if not zero, is the time that counts for the order in the queue.
@@ -89,7 +91,7 @@ func Acquire(ctx context.Context, request Request) (*Claim, error) {
 				c.Queued()
 			}
 		}
-		if err := place.sleep(ctx, view, decision.Recheck); err != nil {
+		if err := place.sleep(ctx, c.GiveUp, view, decision.Recheck); err != nil {
 			return nil, err
 		}
 	}

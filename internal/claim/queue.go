@@ -144,8 +144,8 @@ func (t *ticket) obstacles(view View, recheck bool) map[departure]obstacle {
 	return found
 }
 
-// sleep returns when it is worth looking again, or with the context's error.
-func (t *ticket) sleep(ctx context.Context, view View, recheck bool) error {
+// sleep returns when it is worth looking again, or with the error that ends the wait.
+func (t *ticket) sleep(ctx context.Context, giveUp <-chan struct{}, view View, recheck bool) error {
 	obstacles := t.obstacles(view, recheck)
 	gone := make(chan departure, len(obstacles))
 	recheck = recheck || len(obstacles) == 0
@@ -167,6 +167,8 @@ func (t *ticket) sleep(ctx context.Context, view View, recheck bool) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
+		case <-giveUp:
+			return ErrTaken
 		case event := <-gone:
 			t.rung[event], t.interval = true, firstRecheck
 			return nil
