@@ -75,14 +75,14 @@ func Select(ctx context.Context, selector string) (GPU, error) {
 	return selection.GPUs[0], nil
 }
 
-// Choose makes a choice on this machine.
+// Choose makes a choice on this machine. It passes over GPUs that another job holds alone, and fails with
+// ErrTaken if too few are left. It makes no claim itself; package lease does.
 func Choose(ctx context.Context, choice Choice) (Selection, error) {
 	shortlist, err := Match(ctx, choice)
 	if err != nil {
 		return Selection{}, err
 	}
-	selection, _ := shortlist.Pick(nil) // Match has made sure that the places can be filled.
-	return selection, nil
+	return shortlist.pickUntaken()
 }
 
 // Match finds the GPUs that would meet a choice, and leaves picking among them to the caller.

@@ -29,16 +29,15 @@ func (m *matcher) obstacle(g GPU) string {
 			return fmt.Sprintf(`cannot be used by %s ("gpupin doctor" says why)`, api.Title())
 		}
 	}
-	free := g.MemoryFree
-	if free == nil && g.Kind != Discrete && m.inv.systemMemory > 0 {
-		free = &m.inv.systemMemory
-	}
-	switch {
+	switch free, known := m.inv.Spare(g); {
 	case m.choice.MinFree == 0:
-	case free == nil:
+	case !known:
 		return "does not report its free memory"
-	case *free < m.choice.MinFree:
-		return fmt.Sprintf("has %s free, less than the %s wanted", text.Size(*free), text.Size(m.choice.MinFree))
+	case free < m.choice.MinFree && g.Booked > 0:
+		return fmt.Sprintf("has %s free beyond the %s that other jobs have booked, less than the %s wanted",
+			text.Size(free), text.Size(g.Booked), text.Size(m.choice.MinFree))
+	case free < m.choice.MinFree:
+		return fmt.Sprintf("has %s free, less than the %s wanted", text.Size(free), text.Size(m.choice.MinFree))
 	}
 	return ""
 }

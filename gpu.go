@@ -99,8 +99,12 @@ type GPU struct {
 	// VendorID and ModelID are the PCI ids, or 0.
 	VendorID uint32 `json:"vendor_id,omitempty"`
 	ModelID  uint32 `json:"model_id,omitempty"`
-	// Claims counts the jobs that have claimed the GPU.
+	// Claims counts the jobs that have claimed the GPU, apart from those that the caller runs within.
 	Claims int `json:"claims"`
+	// Taken is set if one of them holds it alone.
+	Taken bool `json:"taken,omitempty"`
+	// Booked is the memory in bytes that they have reserved and not yet allocated, so that it is still in MemoryFree.
+	Booked uint64 `json:"memory_booked,omitempty"`
 
 	// Key is the identity of a device that has neither UUID nor address: "vulkan/llvmpipe/0".
 	Key string `json:"-"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gpupin/gpupin/internal/claim"
 	"github.com/gpupin/gpupin/internal/environ"
 )
 
@@ -24,6 +25,8 @@ type Inventory struct {
 	systemMemory uint64
 	// unasked holds what a lazy survey has left out so far.
 	unasked facts
+	// claims is what GPU.Claims was counted from.
+	claims claim.View
 }
 
 // Problem is something that went wrong or looks wrong, but does not stop a listing.

@@ -152,7 +152,9 @@ func (j *joiner) byIdentity(api API, e device.Entry) (r *row, decided bool) {
 		return j.add(api, e), true
 	}
 	if len(e.Nodes) > 0 {
-		r := j.find(func(r *row) bool { return slices.Contains(e.Nodes, r.RenderNode) || slices.Contains(e.Nodes, r.CardNode) })
+		r := j.find(func(r *row) bool {
+			return slices.Contains(e.Nodes, r.RenderNode) || slices.Contains(e.Nodes, r.CardNode)
+		})
 		switch {
 		case r != nil && (r.IsCUDA() != (e.Vendor == device.NVIDIA) || !r.openable):
 			return nil, true // Mesa lists every render node, even those that it cannot drive.

@@ -9,7 +9,7 @@ import (
 )
 
 // Compare is the default ranking, and is negative if a is the better GPU: discrete before integrated,
-// whatever memory each reports; then fewest claims; then most free memory, where a sleeping card counts as
+// whatever memory each reports; then fewest claims; then most free memory that is not booked, where a sleeping card counts as
 // idle; then lowest row.
 func Compare(a, b GPU) int {
 	return cmp.Or(
@@ -32,16 +32,22 @@ func freeRank(g GPU) uint64 {
 	case g.MemoryFree == nil:
 		return 0
 	}
-	return *g.MemoryFree
+	return *g.MemoryFree - min(*g.MemoryFree, g.Booked)
 }
 
 // Pick fills each place with its best candidate that is not yet picked and for which available, if not nil,
 // is true. An earlier place gives way only where a later one would otherwise stay empty. Pick reports false
 // if the places cannot all be filled.
+//
+// Under the default ranking, a lesser kind never stands in for a GPU that is not available: a job that finds
+// the discrete card busy must not land on the integrated one.
 func (s Shortlist) Pick(available func(GPU) bool) (Selection, bool) {
 	compare := s.Compare
 	if compare == nil {
 		compare = Compare
+	}
+	if available != nil && s.Compare == nil {
+		available = s.noLesserKind(available)
 	}
 	p := picker{holder: map[string]int{}, picked: make([]GPU, len(s.Places))}
 	for _, place := range s.Places {
@@ -67,6 +73,15 @@ func (s Shortlist) Pick(available func(GPU) bool) (Selection, bool) {
 		selection.Reasons = append(selection.Reasons, s.reason(p.picked[place], p.runnerUp(place)))
 	}
 	return selection, true
+}
+
+func (s Shortlist) noLesserKind(available func(GPU) bool) func(GPU) bool {
+	ideal, _ := s.Pick(nil)
+	least := 0
+	for _, g := range ideal.GPUs {
+		least = max(least, kindRank(g.Kind))
+	}
+	return func(g GPU) bool { return kindRank(g.Kind) <= least && available(g) }
 }
 
 // picker is a bipartite matching of places to GPUs, by augmenting paths.

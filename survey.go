@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpupin/gpupin/internal/claim"
 	"github.com/gpupin/gpupin/internal/device"
 	"github.com/gpupin/gpupin/internal/environ"
 	"github.com/gpupin/gpupin/internal/inherit"
@@ -36,6 +37,8 @@ type survey struct {
 	bareAnswers, ownAnswers map[API]*answer
 	// live has NVML's present figures.
 	live *answer
+	// claims has the cards whose lock files have been read.
+	claims claim.View
 }
 
 // answer is one question to a driver, and its report.
@@ -87,7 +90,7 @@ func (s *survey) learn(ctx context.Context, wanted facts) (Inventory, error) {
 	if err := ctx.Err(); err != nil {
 		return Inventory{}, err
 	}
-	return s.inventory(), nil
+	return s.addClaims(ctx, s.inventory()), nil
 }
 
 // essential returns what is needed even to number the rows and name them.

@@ -47,7 +47,7 @@ func TestSimultaneousSharedClaimsSpreadOut(t *testing.T) {
 		})
 	}
 	done.Wait()
-	for id, card := range Look(eight) {
+	for id, card := range look(eight) {
 		if card.Claims() != 1 {
 			t.Errorf("card %s has %d claims, want 1", id, card.Claims())
 		}
@@ -82,7 +82,7 @@ func TestSeveralCardsAreAllOrNothing(t *testing.T) {
 	if _, err := Acquire(t.Context(), both); !errors.Is(err, ErrTaken) {
 		t.Fatalf("got %v, want %v", err, ErrTaken)
 	}
-	if holders := Look(one)["a"].Holders; len(holders) > 0 {
+	if holders := look(one)["a"].Holders; len(holders) > 0 {
 		t.Errorf("the failed request still holds a card: %+v", holders)
 	}
 }
@@ -129,7 +129,7 @@ func TestLookNamesHoldersAndWaiters(t *testing.T) {
 	last := job{Cards: one, Wait: true}.start(t).says("queued")
 	killed.kill()
 
-	card := Look(one)["a"]
+	card := look(one)["a"]
 	if len(card.Holders) != 1 || len(card.Waiters) != 2 {
 		t.Fatalf("got %+v, want a holder and two waiters", card)
 	}
@@ -157,7 +157,7 @@ func TestBookingsCountUntilTheyAreAllocated(t *testing.T) {
 		"nested, larger": {[]Entry{{ID: 1}, {ID: 2, Parent: 1, Since: at(1), Mode: Mode{Reserve: 4}}}, nil, 4},
 		"forged ring":    {[]Entry{{ID: 1, Parent: 2, Mode: Mode{Reserve: 3}}, {ID: 2, Parent: 1, Mode: Mode{Reserve: 4}}}, nil, 4},
 	} {
-		if got := (Card{Holders: c.holders}).Booked(func(e Entry) uint64 { return c.used[e.ID] }); got != c.want {
+		if got := (Card{Holders: c.holders}).booked(func(e Entry) uint64 { return c.used[e.ID] }); got != c.want {
 			t.Errorf("%s: %d booked, want %d", name, got, c.want)
 		}
 	}
@@ -166,7 +166,7 @@ func TestBookingsCountUntilTheyAreAllocated(t *testing.T) {
 func TestOversizedBookingIsRefused(t *testing.T) {
 	freshFolder(t)
 	job{Cards: one, Mode: Mode{Reserve: MaxReserve}}.take(t)
-	if got := Look(one)["a"].Holders[0].Reserve; got != MaxReserve {
+	if got := look(one)["a"].Holders[0].Reserve; got != MaxReserve {
 		t.Errorf("the largest booking reads as %d", got)
 	}
 	if _, err := (job{Cards: one, Mode: Mode{Reserve: MaxReserve + 1}}).try(t); err == nil {

@@ -30,10 +30,15 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/gpupin/gpupin/internal/device"
 )
 
 // ErrUnusable is wrapped by every error that comes from the lock folder or a file in it.
 var ErrUnusable = errors.New("cannot use the lock folder")
+
+// ErrTaken means that the request cannot be met now, and was not to wait any longer.
+var ErrTaken = errors.New("the GPUs are taken")
 
 // ID tells one claim, or one place in the queue, from all others. Zero is no ID.
 type ID uint32
@@ -44,6 +49,12 @@ func newID() ID { return 1 + rand.N[ID](1<<idBits-1) }
 const MaxReserve = (1<<reserveBits - 1) * mebibyte
 
 const mebibyte = 1 << 20
+
+// An ID and a booking must fit in the length of a lock.
+const (
+	idBits      = 26
+	reserveBits = 21
+)
 
 // Mode says how a card is claimed. The zero value is a shared claim.
 type Mode struct {
@@ -123,9 +134,25 @@ func (c Card) Claims() int {
 	return n
 }
 
-// Booked returns the memory that others have reserved and not yet allocated. The function used tells how
-// much a holder's processes have on the card. A nested booking is part of its parent's, not added to it.
-func (c Card) Booked(used func(Entry) uint64) uint64 {
+// Booked returns the memory that others have reserved and not yet allocated. The processes are those
+// that the driver reports on the card. A nested booking is part of its parent's, not added to it.
+func (c Card) Booked(processes []device.Process) uint64 {
+	return c.booked(func(holder Entry) (used uint64) {
+		// A process that both computes and draws is reported twice, each time with all its memory.
+		byPID := map[int]uint64{}
+		for _, p := range processes {
+			byPID[p.PID] = max(byPID[p.PID], p.Memory)
+		}
+		for pid, memory := range byPID {
+			if holder.Owns(pid) {
+				used += memory
+			}
+		}
+		return used
+	})
+}
+
+func (c Card) booked(used func(Entry) uint64) uint64 {
 	others := slices.DeleteFunc(slices.Clone(c.Holders), func(e Entry) bool { return e.Outer })
 	// Later claims come first, so each is complete before it is added to its parent. That also leaves
 	// no way for forged parents to make a loop.

@@ -11,9 +11,7 @@ import (
 // seats, so wide that the length of a lock can carry an ID and a mode; then a byte for each waiter's seat;
 // then the bells. Gaps keep the kernel from merging two locks of one owner.
 const (
-	idBits      = 26
-	reserveBits = 21
-	seatWidth   = 1 << (idBits + 1 + reserveBits + 1)
+	seatWidth = 1 << (idBits + 1 + reserveBits + 1)
 
 	queueStart = maxSeats * seatWidth
 	bellStart  = queueStart + 2*maxSeats

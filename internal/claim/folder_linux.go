@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpupin/gpupin/internal/environ"
 )
 
 // FolderVariable names the environment variable that overrides the lock folder.
@@ -17,8 +18,8 @@ const FolderVariable = "GPUPIN_LOCK_DIR"
 const fileSuffix = ".v1"
 
 // Folder returns the path of the lock folder, which need not exist.
-func Folder() string {
-	if path := os.Getenv(FolderVariable); path != "" {
+func Folder(env environ.Env) string {
+	if path := env[FolderVariable]; path != "" {
 		return filepath.Clean(path)
 	}
 	return defaultFolder("/run/lock/gpupin", "/tmp/gpupin-locks")

@@ -40,7 +40,7 @@ func TestPlantedFilesAreNeitherFollowedNorWritten(t *testing.T) {
 					t.Errorf("claiming %+v gives %v", mode, err)
 				}
 			}
-			if err := Look(one)["a"].Err; !errors.Is(err, ErrUnusable) {
+			if err := look(one)["a"].Err; !errors.Is(err, ErrUnusable) {
 				t.Errorf("looking gives %v", err)
 			}
 			content, _ := os.ReadFile(victim)
@@ -64,7 +64,7 @@ func TestContentCannotEndOrInventALockedClaim(t *testing.T) {
 		"enormous": func(path string) error { return os.Truncate(path, 1<<40) },
 		"rubbish":  func(path string) error { return os.WriteFile(path, bytes.Repeat([]byte("\xff\x1b[2J"), 999), 0) },
 		"made shared": func(path string) error {
-			holder := Look(one)["a"].Holders[0]
+			holder := look(one)["a"].Holders[0]
 			holder.Mode = Mode{}
 			return os.WriteFile(path, encode(holder, time.Time{}), 0)
 		},
@@ -101,7 +101,7 @@ func TestAnotherProgramsLockIsReportedNotFoughtOver(t *testing.T) {
 
 func TestLookCreatesNothing(t *testing.T) {
 	dir := freshFolder(t)
-	if card := Look(one)["a"]; card.Err != nil || card.Claims() != 0 {
+	if card := look(one)["a"]; card.Err != nil || card.Claims() != 0 {
 		t.Errorf("got %+v", card)
 	}
 	if _, err := os.Lstat(dir); err == nil {

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gpupin/gpupin/internal/environ"
 )
 
 const childVariable = "CLAIM_TEST_CHILD"
@@ -82,7 +84,7 @@ func (j job) request() Request {
 		}
 		return Decision{}, nil
 	}
-	return Request{Cards: j.Cards, Mode: j.Mode, Wait: j.Wait, Command: "tester", Choose: choose}
+	return Request{Cards: j.Cards, Mode: j.Mode, Wait: j.Wait, Env: environ.Parse(nil), Command: "tester", Choose: choose}
 }
 
 func (c *Claim) cards() []string {
@@ -111,6 +113,8 @@ func freshFolder(t testing.TB) string {
 	t.Setenv(FolderVariable, path)
 	return path
 }
+
+func look(cards []string) View { return Look(environ.Parse(nil), cards) }
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -16,7 +16,7 @@ const closeAll = `for fd in {3..99}; do eval "exec $fd>&-"; done; `
 func TestClaimSurvivesExecAndEndsWithAKill(t *testing.T) {
 	freshFolder(t)
 	holder := job{Cards: one, Mode: alone, Exec: "exec 3>&1 9>&1; echo running; exec cat"}.start(t).says("running")
-	if h := Look(one)["a"].Holders; len(h) != 1 || h[0].unlocked {
+	if h := look(one)["a"].Holders; len(h) != 1 || h[0].unlocked {
 		t.Fatalf("the holders are %+v, want one with a lock", h)
 	}
 	waiter := job{Cards: one, Wait: true}.start(t).says("queued")
@@ -28,7 +28,7 @@ func TestClaimSurvivesExecAndEndsWithAKill(t *testing.T) {
 func TestClaimOutlivesItsDescriptors(t *testing.T) {
 	freshFolder(t)
 	holder := job{Cards: one, Mode: alone, Exec: closeAll + "echo closed; exec cat"}.start(t).says("closed")
-	if h := Look(one)["a"].Holders; len(h) != 1 || !h[0].unlocked {
+	if h := look(one)["a"].Holders; len(h) != 1 || !h[0].unlocked {
 		t.Fatalf("the holders are %+v, want one without a lock", h)
 	}
 	job{Cards: one}.refused(t)
@@ -51,7 +51,7 @@ func TestSeatOfAHolderWithoutDescriptorsIsNotReused(t *testing.T) {
 	claim, err := Acquire(t.Context(), request)
 	must(t, err)
 	defer claim.Release()
-	if n := Look(one)["a"].Claims(); n != 2 {
+	if n := look(one)["a"].Claims(); n != 2 {
 		t.Errorf("%d claims, want 2", n)
 	}
 }
@@ -61,8 +61,8 @@ func TestClaimOutlivesItsProcessInABackgroundChild(t *testing.T) {
 	holder := job{Cards: one, Mode: alone, Exec: "cat <&0 & echo $!"}.start(t)
 	orphan, err := strconv.Atoi(holder.line())
 	must(t, err)
-	eventually(t, "the job's own process has ended", func() bool { return Look(one)["a"].Holders[0].State() == Ended })
-	if h := Look(one)["a"].Holders[0]; !h.Owns(orphan) || h.Owns(os.Getpid()) {
+	eventually(t, "the job's own process has ended", func() bool { return look(one)["a"].Holders[0].State() == Ended })
+	if h := look(one)["a"].Holders[0]; !h.Owns(orphan) || h.Owns(os.Getpid()) {
 		t.Error("the claim does not know its own processes from others")
 	}
 	waiter := job{Cards: one, Wait: true}.start(t).says("queued")
@@ -85,7 +85,7 @@ func TestRecordHoldsOnlyForTheVeryProcess(t *testing.T) {
 		job{Cards: one}.take(t).Release()
 		record := encode(Entry{ID: 7, Mode: alone, process: c.process}, time.Time{})
 		must(t, os.WriteFile(filepath.Join(dir, fileName("a")), record, 0))
-		if holds := Look(one)["a"].Claims() == 1; holds != c.holds {
+		if holds := look(one)["a"].Claims() == 1; holds != c.holds {
 			t.Errorf("%s: holds is %v", name, holds)
 		}
 	}
@@ -102,7 +102,7 @@ func TestClaimsWorkBetweenPIDNamespaces(t *testing.T) {
 	holder := waiting.start(t, container...).says("held a")
 	second := waiting.start(t, container...).says("queued")
 	third := waiting.start(t).says("queued")
-	if h := Look(one)["a"].Holders[0]; h.PID != 1 || h.State() != Unseen || h.Owns(1) {
+	if h := look(one)["a"].Holders[0]; h.PID != 1 || h.State() != Unseen || h.Owns(1) {
 		t.Errorf("the container's PID 1 is taken for ours: %+v", h)
 	}
 	holder.kill()
@@ -117,7 +117,7 @@ func TestClaimsWorkBetweenUsers(t *testing.T) {
 	freshFolder(t)
 	holder := job{Cards: one, Mode: alone, UID: 61001, Exec: closeAll + "echo closed; exec cat"}.start(t).says("closed")
 	waiter := job{Cards: one, Mode: alone, UID: 61002, Wait: true}.start(t).says("queued")
-	if card := Look(one)["a"]; card.Holders[0].UID != 61001 || card.Waiters[0].UID != 61002 {
+	if card := look(one)["a"]; card.Holders[0].UID != 61001 || card.Waiters[0].UID != 61002 {
 		t.Errorf("got %+v", card)
 	}
 	holder.kill()

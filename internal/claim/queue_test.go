@@ -76,7 +76,7 @@ func TestStoppedWaiterIsPassedAndKeepsItsPlace(t *testing.T) {
 
 	must(t, stopped.Process.Signal(syscall.SIGCONT))
 	eventually(t, "its heart beats again", func() bool {
-		content, _ := os.ReadFile(filepath.Join(Folder(), fileName("a")))
+		content, _ := os.ReadFile(filepath.Join(os.Getenv(FolderVariable), fileName("a")))
 		return len(queued(content, true)) == 2
 	})
 	second.kill()
@@ -98,7 +98,7 @@ func TestCancelledWaiterLeavesNothingBehind(t *testing.T) {
 			t.Fatalf("got %v, want the context's error", err)
 		}
 	}
-	if waiters := Look(one)["a"].Waiters; len(waiters) > 0 {
+	if waiters := look(one)["a"].Waiters; len(waiters) > 0 {
 		t.Errorf("still queued: %+v", waiters)
 	}
 	eventually(t, "the sleeping threads have returned", func() bool {

@@ -7,13 +7,15 @@ import (
 	"io/fs"
 	"slices"
 	"time"
+
+	"github.com/gpupin/gpupin/internal/environ"
 )
 
 // Look returns the holders and waiters of the cards. It creates nothing and never blocks. A card that
 // nobody has ever claimed is simply empty; any other trouble is in the card's Err.
-func Look(cards []string) View {
-	nest := currentNest()
-	view := survey(Folder(), cards, false, func(f file) (Card, error) {
+func Look(env environ.Env, cards []string) View {
+	nest := nestOf(env)
+	view := survey(Folder(env), cards, false, func(f file) (Card, error) {
 		card, content, err := readCard(f, nest)
 		card.Blockers = card.excluding(Mode{})
 		card.Waiters = slices.DeleteFunc(queued(content, false), func(e Entry) bool { return !f.present(e.ID) })

@@ -8,16 +8,17 @@ import (
 	"os"
 	"slices"
 	"time"
-)
 
-// ErrTaken means that the request cannot be met now, and was not to wait any longer.
-var ErrTaken = errors.New("the GPUs are taken")
+	"github.com/gpupin/gpupin/internal/environ"
+)
 
 // Request describes a claim.
 type Request struct {
 	// Cards are the identities of all the cards that Choose may pick from.
 	Cards []string
 	Mode
+	// Env names the lock folder, and the claims that the caller is within.
+	Env environ.Env
 	// Command is the name under which others see the claim.
 	Command string
 	// Choose picks from the cards that have no Blockers. It is called again whenever its choice was
@@ -57,7 +58,7 @@ func Acquire(ctx context.Context, request Request) (*Claim, error) {
 	if err := request.check(); err != nil {
 		return nil, err
 	}
-	c := claimant{Request: request, path: Folder(), nest: currentNest()}
+	c := claimant{Request: request, path: Folder(request.Env), nest: nestOf(request.Env)}
 	c.me = Entry{
 		ID: newID(), Mode: request.Mode, Parent: c.nest.parent(),
 		UID: os.Getuid(), Command: request.Command, Since: request.Arrived, process: self(),

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/gpupin/gpupin/internal/environ"
 )
 
 // Variable names the environment variable that lists the claims which a process runs within, outermost first.
@@ -21,9 +23,9 @@ type nest struct {
 	ancestors func() []process
 }
 
-func currentNest() nest {
+func nestOf(env environ.Env) nest {
 	return nest{
-		ids:       parseIDs(os.Getenv(Variable)),
+		ids:       parseIDs(env[Variable]),
 		ancestors: sync.OnceValue(func() []process { return ancestry(os.Getpid()) }),
 	}
 }
