@@ -15,6 +15,7 @@ require golang.org/x/sync v0.25.0
 require (
 	github.com/spf13/cobra v1.10.2
 	golang.org/x/image v0.49.0
+	golang.org/x/term v0.49.0
 )
 
 require (

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpupin/gpupin"
 	"github.com/gpupin/gpupin/internal/text"
 )
 
@@ -51,6 +52,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.Flags().Bool("version", false, "print the version") // Cobra would also take -v.
 	root.AddCommand(listCommand(), runCommand(), envCommand(), getCommand(), checkCommand())
+	root.AddCommand(eachCommand(), holdCommand())
 	root.AddCommand(selectorsTopic())
 	return root
 }
@@ -62,6 +64,7 @@ var started *cobra.Command
 const (
 	statusFailure    = 1
 	statusUsage      = 2
+	statusTaken      = 75
 	statusOwnFailure = 125
 	statusCannotRun  = 126
 	statusNotFound   = 127
@@ -111,6 +114,8 @@ func report(command *cobra.Command, err error) int {
 	}
 	say("%v", err)
 	switch {
+	case command.Annotations[wraps] != "" && errors.Is(err, gpupin.ErrTaken):
+		return statusTaken
 	case command.Annotations[wraps] != "":
 		return statusOwnFailure
 	case usage:

@@ -19,9 +19,8 @@ import (
 )
 
 type runFlags struct {
-	choice                 gpupin.Choice
-	pin                    pin.Options
-	check, dryRun, verbose bool
+	claimFlags
+	check, dryRun bool
 }
 
 func runCommand() *cobra.Command {
@@ -30,53 +29,61 @@ func runCommand() *cobra.Command {
 		Use:   "run [flags] [--] COMMAND [ARG...]",
 		Short: "Run a command so that it and its children see only the chosen GPUs",
 		Long: `Run a command so that it and its children see only the chosen GPUs, in CUDA,
-OpenCL, EGL and Vulkan. The command replaces gpupin, as with env(1).
+OpenCL, EGL and Vulkan. The command replaces gpupin, as with env(1), and
+holds a claim on the GPUs, so that jobs which start together spread out.
 
-The exit status is the command's own; or 125 if gpupin fails, 126 if the
-command cannot be run, and 127 if it is not found.`,
+The exit status is the command's own; or 75 if the GPUs are taken, 125 if
+gpupin fails, 126 if the command cannot be run, and 127 if it is not found.`,
 		Example: `  gpupin run --gpu GTX -- python job.py
   gpupin run --gpu 5,2 -- torchrun --nproc-per-node 2 train.py
   gpupin run -n 2 --min-free 20G -- ./render
-  gpupin run --gpu 'best|none' --check -- make test`,
+  gpupin run --gpu 'best|none' --check -- make test
+  gpupin run --exclusive --wait -- python benchmark.py
+  mpirun -n 8 gpupin run --per-rank -- ./solver`,
 		DisableFlagsInUseLine: true,
 		Annotations:           map[string]string{wraps: "yes"},
 		RunE: func(command *cobra.Command, argv []string) error {
 			if len(argv) == 0 && !f.dryRun {
 				return usagef("run needs a command, as in: gpupin run --gpu 0 -- python job.py")
 			}
+			if err := checkStrayValue(command, argv); err != nil {
+				return err
+			}
 			return f.run(command.Context(), argv)
 		},
 	}
-	addChoiceFlags(command, &f.choice)
-	addPinFlags(command, &f.pin)
+	f.addTo(command)
 	flags := command.Flags()
 	flags.SetInterspersed(false)
 	flags.BoolVar(&f.check, "check", false, "first ask each API whether the pin holds, and fail if not")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the command with its variables instead of running it")
-	flags.BoolVarP(&f.verbose, "verbose", "v", false, "say which GPUs were chosen, and why")
 	return command
 }
 
 func (f runFlags) run(ctx context.Context, argv []string) error {
-	selection, err := gpupin.Choose(ctx, f.choice)
+	if len(argv) > 0 {
+		f.terms.Command = argv[0]
+	}
+	f.terms.Wait = f.terms.Wait && !f.dryRun
+	held, env, err := f.claim(ctx)
 	if err != nil {
 		return err
 	}
-	p, err := plan(f.choice, selection, f.pin, f.verbose)
-	if err != nil {
-		return err
-	}
+	defer held.Release()
 	if f.check {
-		if err := mustHold(ctx, p.Env); err != nil {
+		if err := mustHold(ctx, env); err != nil {
 			return err
 		}
 	}
-	warnOfDaemon(argv, selection.GPUs)
+	warnOfDaemon(argv, held.GPUs)
 	if f.dryRun {
-		_, err := fmt.Println(envLine(environ.Diff(environ.Parse(nil), environ.Parse(p.Env)), argv))
+		_, err := fmt.Println(envLine(environ.Diff(environ.Parse(nil), environ.Parse(env)), argv))
 		return err
 	}
-	return execError(argv[0], sys.Exec(argv, p.Env))
+	if err := held.KeepAcrossExec(); err != nil {
+		return err
+	}
+	return execError(argv[0], sys.Exec(argv, held.Environ(env)))
 }
 
 func mustHold(ctx context.Context, env []string) error {

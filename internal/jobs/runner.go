@@ -1,11 +1,13 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -49,6 +51,22 @@ type Summary struct {
 	Stopped int
 	// Signal is what interrupted the run, or 0.
 	Signal syscall.Signal
+}
+
+// Tally counts the outcomes, as in "jobs: 3 succeeded, 1 failed, 2 stopped". total is as in [Runner].
+func (s Summary) Tally(total int) string {
+	var parts []string
+	add := func(n int, what string) {
+		if n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", what))
+		}
+	}
+	add(s.Succeeded+s.Skipped-s.FailedBefore, "succeeded")
+	add(s.Failed, "failed")
+	add(s.FailedBefore, "failed in an earlier run")
+	add(s.Stopped, "stopped")
+	add(total-s.Succeeded-s.Failed-s.Skipped-s.Stopped, "not started")
+	return "jobs: " + cmp.Or(strings.Join(parts, ", "), "none started")
 }
 
 // run is a run in progress.
