@@ -8,7 +8,6 @@ import (
 
 	"github.com/gpupin/gpupin"
 	"github.com/gpupin/gpupin/internal/cu"
-	"github.com/gpupin/gpupin/internal/explain"
 	"github.com/gpupin/gpupin/internal/lifetime"
 )
 
@@ -23,7 +22,7 @@ type Device struct {
 // Open opens a GPU by its identity, whatever number CUDA gives it here. A GPU that is not NVIDIA's, or that a mask
 // hides, gives [ErrNoDevice]. No other GPU gets a context.
 func Open(gpu gpupin.GPU) (*Device, error) {
-	name := "GPU " + explain.Printable(gpu.String())
+	name := "GPU " + gpu.String()
 	if gpu.Vendor != "nvidia" && gpu.Vendor != "" || gpu.Kind == gpupin.Software {
 		return nil, failf(ErrNoDevice, "open "+name, "it is not an NVIDIA GPU; select \"nvidia\", or use package opencl")
 	}

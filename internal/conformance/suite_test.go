@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpupin/gpupin/cuda"
 	"github.com/gpupin/gpupin/internal/gputest"
+	"github.com/gpupin/gpupin/internal/sim/simtest"
 )
 
 // subject is the GPU under test. Each test has it freshly opened.
@@ -52,6 +53,8 @@ func suite(t *testing.T, computes bool) {
 		{"JPEG matches its source", jpegMatchesItsSource},
 		{"JPEG decodes", jpegDecodes},
 		{"JPEG keeps memory flat", jpegKeepsMemoryFlat},
+		{"GL draws what CUDA wrote", glDrawsWhatCUDAWrote},
+		{"OpenCL agrees with the CPU", openCLAgreesWithTheCPU},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, open(t, computes)) })
 	}
@@ -62,6 +65,7 @@ func suite(t *testing.T, computes bool) {
 }
 
 func TestSimulated(t *testing.T) {
+	simtest.NeedLoaders(t)
 	if gputest.OnMachine(t, "laptop") != nil {
 		suite(t, false)
 	}

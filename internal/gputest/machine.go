@@ -72,3 +72,30 @@ func OnlyOn(t testing.TB, s *simtest.Sim, gpus ...int) {
 		}
 	}
 }
+
+// Listed returns a card of the machine file as gpupin lists it.
+func Listed(t testing.TB, s *simtest.Sim, position int) gpupin.GPU {
+	t.Helper()
+	defer s.ClearEvents() // of the probes
+	for _, gpu := range Must(gpupin.List(t.Context())) {
+		if gpu.PCI == s.Machine.GPUs[position].PCI {
+			return gpu
+		}
+	}
+	t.Fatalf("GPU %d is not listed", position)
+	return gpupin.GPU{}
+}
+
+// Software returns an API's software device on the real machine.
+func Software(t testing.TB, api gpupin.API) gpupin.GPU {
+	t.Helper()
+	simtest.NeedLoaders(t)
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	for _, gpu := range Must(gpupin.Survey(t.Context(), gpupin.Options{APIs: []gpupin.API{api}})).GPUs {
+		if gpu.Kind == gpupin.Software && len(gpu.APIs[api]) > 0 {
+			return gpu
+		}
+	}
+	t.Fatalf("%s lists no software device", api)
+	return gpupin.GPU{}
+}

@@ -1,0 +1,3 @@
+package egl
+
+const libraryName = "libEGL.so.1"
