@@ -202,3 +202,11 @@ func TestCardWithoutIDsOpensOnlyIfItHasNoTwin(t *testing.T) {
 		})
 	}
 }
+
+// The example needs a driver, so it has no Output for "go test" to run it by.
+func TestExampleRuns(t *testing.T) {
+	simtest.NeedLoaders(t)
+	if gputest.OnMachine(t, "laptop") != nil {
+		Example()
+	}
+}

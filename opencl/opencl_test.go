@@ -115,3 +115,11 @@ func TestMaskedCardsAndPairsAcrossGPUsAreRefused(t *testing.T) {
 	ok(t, errors.Join(a.Close(), b.Close()))
 	gputest.OnlyOn(t, s, 5, 1)
 }
+
+// The example needs a driver, so it has no Output for "go test" to run it by.
+func TestExampleRuns(t *testing.T) {
+	simtest.NeedLoaders(t)
+	if gputest.OnMachine(t, "laptop") != nil {
+		Example()
+	}
+}
