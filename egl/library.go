@@ -101,7 +101,7 @@ import (
 
 // library is libEGL.
 type library struct {
-	file *dynlib.Library
+	file  *dynlib.Library
 	table *C.table
 }
 

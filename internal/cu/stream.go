@@ -52,7 +52,9 @@ func (c Context) DestroyStream(s Stream) Result {
 }
 
 // QueryStream returns NotReady while the stream has work.
-func (c Context) QueryStream(s Stream) Result { return Result(C.query_stream(C.handle(c), C.handle(s))) }
+func (c Context) QueryStream(s Stream) Result {
+	return Result(C.query_stream(C.handle(c), C.handle(s)))
+}
 
 // SyncStream waits for the stream's work.
 func (c Context) SyncStream(s Stream) Result { return Result(C.sync_stream(C.handle(c), C.handle(s))) }
@@ -77,7 +79,9 @@ func (c Context) NewEvent() (Event, Result) {
 }
 
 // DestroyEvent undoes NewEvent. The event need not have happened.
-func (c Context) DestroyEvent(e Event) Result { return Result(C.destroy_event(C.handle(c), C.handle(e))) }
+func (c Context) DestroyEvent(e Event) Result {
+	return Result(C.destroy_event(C.handle(c), C.handle(e)))
+}
 
 // Record puts the event at the end of the stream.
 func (c Context) Record(e Event, s Stream) Result {
