@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"unsafe"
@@ -18,6 +19,22 @@ import (
 func TestHardwareConformance(t *testing.T) { suite(t, true) }
 
 func BenchmarkHardwareDevice(b *testing.B) { benchmarks(b) }
+
+func TestHardwareLoadsWhatNVCCBuilds(t *testing.T) {
+	if _, err := exec.LookPath("nvcc"); err != nil {
+		t.Skip("no nvcc")
+	}
+	s, folder := open(t, true), t.TempDir()
+	source, built := filepath.Join(folder, "kernels.cu"), filepath.Join(folder, "kernels")
+	ok(t, os.WriteFile(source, []byte(gputest.Kernels), 0o600))
+	for _, form := range []string{"-cubin", "-fatbin", "-ptx"} {
+		must(exec.Command("nvcc", form, "-arch=native", source, "-o", built).Output())
+		code, x := must(os.ReadFile(built)), must(cuda.Upload(s.Device, []float32{3}))
+		fails(t, errOf(s.Load(code[:len(code)-20])), cuda.ErrCompile)
+		ok(t, s.stream.Launch(must(must(s.Load(code)).Kernel("saxpy")), cuda.Over(1), float32(2), x, x, int32(1)))
+		same(t, must(x.Download()), []float32{9})
+	}
+}
 
 // findPython prints where Python's library is, and the line that gives an embedded Python its packages.
 const findPython = `

@@ -61,7 +61,7 @@ func OnlyOn(t testing.TB, s *simtest.Sim, gpus ...int) {
 		case "context", "stream", "event", "module", "gl-buffer", "alloc":
 			if ended {
 				alive[thing{e.API, kind, e.GPU}]--
-			} else if e.API != "opencl" || kind == "context" {
+			} else {
 				alive[thing{e.API, kind, e.GPU}]++
 			}
 		}
