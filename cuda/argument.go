@@ -1,52 +1,72 @@
 package cuda
 
 import (
+	"fmt"
 	"reflect"
 	"sync"
+	"unsafe"
 
+	"github.com/gpupin/gpupin/internal/cu"
 	"github.com/gpupin/gpupin/internal/plain"
+)
+
+// way is how a launch reads an argument.
+type way uint8
+
+const (
+	asValue way = iota
+	asFourBytes
+	asMemory // a pointer to a struct that starts with a region
+	asNull
 )
 
 // plan says how to pass one Go type to a kernel.
 type plan struct {
-	err      error
+	key      uintptr // the type's plain.TypeKey
+	way      way
 	size     int
-	memory   bool      // a pointer to a struct that starts with a region
 	pointers []uintptr // the offsets of its Ptr values
 	bare     bool      // a Ptr by itself, for which null is a mistake
+	err      error
 }
 
-var (
-	fourBytes  = plan{size: 4}
-	eightBytes = plan{size: 8}
-	memoryPlan = plan{size: 8, memory: true}
-	plans      sync.Map // by reflect.Type
-)
+var plans sync.Map // by reflect.Type
 
-func planFor(arg any) *plan {
-	switch arg.(type) { // the commonest types are spared the map
-	case int32, uint32, float32:
-		return &fourBytes
-	case int64, uint64, float64, nil:
-		return &eightBytes
-	case *Buffer[float32], *Buffer[byte], *Buffer[int32], *Image, *Tensor:
-		return &memoryPlan
-	}
+// planFor checks that the type of arg fits parameter i, and remembers that it does.
+func (k *Kernel) planFor(i int, arg any) (*plan, error) {
 	t := reflect.TypeOf(arg)
 	found, ok := plans.Load(t)
 	if !ok {
-		found, _ = plans.LoadOrStore(t, newPlan(t))
+		made := newPlan(t)
+		made.key = plain.TypeKey(arg)
+		found, _ = plans.LoadOrStore(t, made)
 	}
-	return found.(*plan)
+	p := found.(*plan)
+	switch {
+	case p.err != nil:
+		return nil, failf(ErrInvalid, k.op, "%s: %w", argument(i), p.err)
+	case k.known && p.size != k.sizes[i]:
+		return nil, failf(ErrInvalid, k.op, "%s has %d bytes, as %v, but the kernel takes %d", argument(i), p.size, t, k.sizes[i])
+	case k.known:
+		k.plans[i].Store(p)
+	}
+	return p, nil
 }
 
 func newPlan(t reflect.Type) *plan {
+	const addressSize = 8
+	if t == nil {
+		return &plan{way: asNull, size: addressSize}
+	}
 	if t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Struct && t.Elem().NumField() > 0 &&
 		t.Elem().Field(0).Type == reflect.TypeFor[region]() {
-		return &memoryPlan
+		return &plan{way: asMemory, size: addressSize}
 	}
 	if err := plain.Check(t); err != nil {
 		return &plan{err: err}
+	}
+	if t.Size() == 4 && t.Align() == 4 {
+		return &plan{way: asFourBytes, size: 4}
 	}
 	return &plan{size: int(t.Size()), pointers: pointersIn(t, 0), bare: t == reflect.TypeFor[Ptr]()}
 }
@@ -67,3 +87,54 @@ func pointersIn(t reflect.Type, at uintptr) []uintptr {
 	}
 	return offsets
 }
+
+// readyFor reports whether a launch on the locked stream may use the memory, which then outlasts that launch.
+func (r *region) readyFor(s *Stream) bool {
+	if r == nil || r.allocation == nil || r.card() != s.device.card {
+		return false
+	}
+	r.allocation.usedBy(s)
+	return !r.allocation.life.Closed()
+}
+
+func (s *Stream) refuseMemory(k *Kernel, i int, r *region) error {
+	if r == nil || r.allocation == nil || r.allocation.life.Closed() {
+		return r.unusable(k.op, argument(i))
+	}
+	return apart(k.op, argument(i), r.card(), "the stream", s.device.card, copyItOver)
+}
+
+// packValue appends argument i, whose bytes are at data, to words.
+func (s *Stream) packValue(k *Kernel, i int, p *plan, data unsafe.Pointer, words []uint64) ([]uint64, error) {
+	if p.way == asNull {
+		return append(words, 0), nil
+	}
+	for _, offset := range p.pointers {
+		if address := *(*Ptr)(unsafe.Add(data, offset)); address != 0 || p.bare {
+			if err := s.checkPointer(k, i, address); err != nil {
+				return words, err
+			}
+		}
+	}
+	start := len(words)
+	for range (p.size + 7) / 8 {
+		words = append(words, 0)
+	}
+	copy(bytesOf(words[start:]), unsafe.Slice((*byte)(data), p.size))
+	return words, nil
+}
+
+func (s *Stream) checkPointer(k *Kernel, i int, p Ptr) error {
+	owner, err := locate(p, new(cu.Location))
+	switch {
+	case err != nil:
+		return err
+	case owner == nil:
+		return notCUDA(k.op, argument(i), p)
+	case owner != s.device.card:
+		return apart(k.op, argument(i), owner, "the stream", s.device.card, copyItOver)
+	}
+	return nil
+}
+
+func argument(i int) string { return fmt.Sprint("argument ", i+1) }

@@ -3,8 +3,7 @@ package cuda
 import (
 	"fmt"
 	"math"
-	"reflect"
-	"unsafe"
+	"slices"
 
 	"github.com/gpupin/gpupin/internal/cu"
 	"github.com/gpupin/gpupin/internal/plain"
@@ -50,8 +49,8 @@ func (s Shape) String() string {
 	return fmt.Sprintf("grid %v, block %v, %d shared bytes", s.Grid, s.Block, s.SharedBytes)
 }
 
-func (d Dim) forDriver() [3]uint32 {
-	return [3]uint32{uint32(d.X), uint32(max(d.Y, 1)), uint32(max(d.Z, 1))}
+func (d *Dim) store(to *[3]uint32) {
+	to[0], to[1], to[2] = uint32(d.X), uint32(max(d.Y, 1)), uint32(max(d.Z, 1))
 }
 
 // inRange reports whether nothing is negative, or would change in 32 bits.
@@ -67,119 +66,96 @@ func (s *Shape) inRange() bool {
 //   - nil, for a null pointer.
 //
 // The kernel and all memory must be on the stream's GPU. Drivers from CUDA 12.4 on also let the number and sizes of
-// the arguments be checked. A launch with up to 16 arguments of 256 bytes in all allocates nothing.
+// the arguments be checked. Launches allocate nothing.
 func (s *Stream) Launch(k *Kernel, shape Shape, args ...any) error {
-	if k == nil || k.module == nil {
-		return missing("launch", "the kernel")
+	if k == nil || k.module == nil || s == nil || s.device == nil {
+		return missing("launch", "the kernel or the stream")
 	}
-	if err := s.hold(k.op); err != nil {
-		return err
-	}
-	defer s.life.Release()
-	if !k.module.life.Hold() {
-		return closed(k.op, "the kernel's module")
-	}
-	defer k.module.life.Release()
-	switch {
-	case k.module.device.card != s.device.card:
-		return apart(k.op, "the kernel", k.module.device.card, "the stream", s.device.card, "load the module on each GPU that runs it")
-	case k.known && len(args) != len(k.sizes):
-		return failf(ErrInvalid, k.op, "the kernel takes %d arguments but was given %d", len(k.sizes), len(args))
-	case len(args) > cu.MaxParameters:
-		return failf(ErrInvalid, k.op, "%d arguments are more than a kernel can take", len(args))
-	case !shape.inRange():
-		return failf(ErrInvalid, k.op, "%v is not a possible shape", shape)
-	}
-
-	var wordSpace [32]uint64
-	var startSpace [16]uint32
-	var heldSpace [16]*allocation
-	words, starts, held := wordSpace[:0], startSpace[:0], heldSpace[:0]
-	var err error
-	for i := 0; i < len(args) && err == nil; i++ {
-		var a *allocation
-		starts = append(starts, uint32(len(words)))
-		if words, a, err = s.pack(k, i, args[i], words); a != nil {
-			held = append(held, a)
-		}
-	}
-	if err == nil && !shape.empty {
-		err = s.launch(k, &shape, words, starts)
-	}
-	for _, a := range held {
-		a.life.Release()
-	}
+	s.launching.Lock()
+	err := s.launch(k, &shape, args)
+	s.launching.Unlock()
 	return err
 }
 
-func (s *Stream) launch(k *Kernel, shape *Shape, words []uint64, starts []uint32) error {
-	inC := cu.Shape{Grid: shape.Grid.forDriver(), Block: shape.Block.forDriver(), SharedBytes: uint32(shape.SharedBytes)}
-	result := cu.Success
-	if inC.SharedBytes > k.shared.Load() {
-		result = k.allowShared(inC.SharedBytes)
-	}
-	if result == cu.Success {
-		result = s.device.context.Launch(k.handle, s.handle, inC, words, starts, k.known)
-	}
-	if result != cu.Success {
-		return s.device.check(fmt.Sprintf("%s with %v", k.op, *shape), result)
-	}
-	return nil
-}
-
-// pack appends argument i to words. If the argument is Memory, it returns the allocation, held, even with an error.
+// launch runs cold, because the driver's own path is long enough to evict it from the processor's caches between
+// calls. So it is kept short, and all that is rare is elsewhere.
 //
-// Nothing here may keep arg, or call a method on it: its value would then be moved to the heap at every launch.
-func (s *Stream) pack(k *Kernel, i int, arg any, words []uint64) ([]uint64, *allocation, error) {
-	plan := planFor(arg)
-	if plan.err != nil {
-		return words, nil, failf(ErrInvalid, k.op, "%s: %w", argument(i), plan.err)
-	}
-	if k.known && plan.size != k.sizes[i] {
-		return words, nil, failf(ErrInvalid, k.op, "%s has %d bytes, as %v, but the kernel takes %d",
-			argument(i), plan.size, reflect.TypeOf(arg), k.sizes[i])
-	}
-	data := plain.Data(arg)
-	switch {
-	case arg == nil:
-		return append(words, 0), nil, nil
-	case plan.memory:
-		r := (*region)(data)
-		if !r.tryHold() {
-			return words, nil, r.unusable(k.op, argument(i))
+// Nothing may keep an argument, or call a method on one: its value would then be moved to the heap at every launch.
+func (s *Stream) launch(k *Kernel, shape *Shape, args []any) error {
+	d := s.device
+	k.module.usedBy(s)
+	if s.life.Closed() || k.module.life.Closed() || k.module.device.card != d.card || len(args) != len(k.sizes) || !shape.inRange() {
+		if err := s.checkLaunch(k, shape, len(args)); err != nil {
+			return err
 		}
-		if owner := r.card(); owner != s.device.card {
-			return words, r.allocation, apart(k.op, argument(i), owner, "the stream", s.device.card, copyItOver)
-		}
-		r.allocation.usedBy(s)
-		return append(words, uint64(r.ptr)), r.allocation, nil
 	}
-	for _, offset := range plan.pointers {
-		if p := *(*Ptr)(unsafe.Add(data, offset)); p != 0 || plan.bare {
-			if err := s.checkPointer(k, i, p); err != nil {
-				return words, nil, err
+	words, starts := s.words[:0], s.starts[:0]
+	for i, arg := range args {
+		var p *plan
+		if i < len(k.plans) {
+			p = k.plans[i].Load()
+		}
+		if p == nil || p.key != plain.TypeKey(arg) {
+			var err error
+			if p, err = k.planFor(i, arg); err != nil {
+				return err
+			}
+		}
+		starts = append(starts, uint32(len(words)))
+		switch data := plain.Data(arg); p.way {
+		case asMemory:
+			r := (*region)(data)
+			if !r.readyFor(s) {
+				return s.refuseMemory(k, i, r)
+			}
+			words = append(words, uint64(r.ptr))
+		case asFourBytes:
+			words = append(words, uint64(*(*uint32)(data)))
+		default:
+			var err error
+			if words, err = s.packValue(k, i, p, data, words); err != nil {
+				return err
 			}
 		}
 	}
-	start := len(words)
-	for range (plan.size + 7) / 8 {
-		words = append(words, 0)
+	if !k.known {
+		words = slices.Grow(words, cu.MaxParameters) // the driver may read more than the last argument has
 	}
-	copy(bytesOf(words[start:]), unsafe.Slice((*byte)(data), plan.size))
-	return words, nil, nil
-}
-
-func (s *Stream) checkPointer(k *Kernel, i int, p Ptr) error {
-	_, owner, err := locate(p)
-	switch {
-	case err != nil:
-		return err
-	case owner == nil:
-		return notCUDA(k.op, argument(i), p)
-	case owner != s.device.card:
-		return apart(k.op, argument(i), owner, "the stream", s.device.card, copyItOver)
+	if cap(words) != cap(s.words) || cap(starts) != cap(s.starts) {
+		s.words, s.starts = words, starts
+	}
+	if shape.empty {
+		return nil
+	}
+	shape.Grid.store(&s.shape.Grid)
+	shape.Block.store(&s.shape.Block)
+	result := cu.Success
+	if s.shape.SharedBytes = uint32(shape.SharedBytes); s.shape.SharedBytes > k.shared.Load() {
+		result = k.allowShared(s.shape.SharedBytes)
+	}
+	if result == cu.Success {
+		result = d.context.Launch(k.handle, s.handle, &s.shape, words, starts, k.known)
+	}
+	if result != cu.Success {
+		return d.check(k.op+" with "+shape.String(), result)
 	}
 	return nil
 }
 
-func argument(i int) string { return fmt.Sprint("argument ", i+1) }
+func (s *Stream) checkLaunch(k *Kernel, shape *Shape, count int) error {
+	switch {
+	case s.life.Closed():
+		return closed(k.op, "the stream")
+	case k.module.life.Closed():
+		return closed(k.op, "the kernel's module")
+	case k.module.device.card != s.device.card:
+		return apart(k.op, "the kernel", k.module.device.card, "the stream", s.device.card, "load the module on each GPU that runs it")
+	case k.known && count != len(k.sizes):
+		return failf(ErrInvalid, k.op, "the kernel takes %d arguments but was given %d", len(k.sizes), count)
+	case count > cu.MaxParameters:
+		return failf(ErrInvalid, k.op, "%d arguments are more than a kernel can take", count)
+	case !shape.inRange():
+		return failf(ErrInvalid, k.op, "%v is not a possible shape", shape.String())
+	}
+	return nil
+}

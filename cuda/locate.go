@@ -32,10 +32,11 @@ type Location struct {
 	Size  uint64
 }
 
-// Locate asks the driver who owns a pointer, from any library in this process. It makes no context. Null and
-// ordinary host pointers give [ErrNotDeviceMemory], as do freed ones once the driver has let their pages go.
+// Locate asks the driver who owns a pointer, from any library in this process. It makes no context. Null, freed
+// and ordinary host pointers give [ErrNotDeviceMemory].
 func Locate(p Ptr) (Location, error) {
-	found, owner, err := locate(p)
+	var found cu.Location
+	owner, err := locate(p, &found)
 	if err != nil {
 		return Location{}, err
 	}
@@ -43,28 +44,28 @@ func Locate(p Ptr) (Location, error) {
 		return Location{}, notCUDA("locate", "the pointer", p)
 	}
 	kind := DeviceMemory
-	if found.Managed {
+	if found.Managed() {
 		kind = ManagedMemory
-	} else if found.Host {
+	} else if found.Host() {
 		kind = HostMemory
 	}
-	return Location{owner.ordinal, owner.UUID, kind, Ptr(found.Start), found.Size}, nil
+	start, size := found.Range()
+	return Location{owner.ordinal, owner.UUID, kind, Ptr(start), size}, nil
 }
 
 // locate returns no card for a pointer that is not CUDA's.
-func locate(p Ptr) (cu.Location, *card, error) {
+func locate(p Ptr, found *cu.Location) (*card, error) {
 	d, err := start()
 	if err != nil {
-		return cu.Location{}, nil, err
+		return nil, err
 	}
-	found, result := cu.Locate(cu.Address(p))
-	if result != cu.Success && result != cu.InvalidValue {
-		return found, nil, fmt.Errorf("cuda: locate %v: %w", p, driverError(result))
+	if result := found.Ask(cu.Address(p)); result != cu.Success && result != cu.InvalidValue {
+		return nil, fmt.Errorf("cuda: locate %v: %w", p, driverError(result))
 	}
-	if !found.Known || found.Ordinal < 0 || found.Ordinal >= len(d.cards) {
-		return found, nil, nil
+	if ordinal, known := found.Ordinal(); known && ordinal >= 0 && ordinal < len(d.cards) {
+		return d.cards[ordinal], nil
 	}
-	return found, d.cards[found.Ordinal], nil
+	return nil, nil
 }
 
 func notCUDA(op, what string, p Ptr) error {
@@ -76,16 +77,18 @@ func notCUDA(op, what string, p Ptr) error {
 
 // ownerOf returns the GPU that has size bytes of device memory at p.
 func ownerOf(op string, p Ptr, size int) (*card, error) {
-	found, owner, err := locate(p)
+	var found cu.Location
+	owner, err := locate(p, &found)
 	switch {
 	case err != nil:
 		return nil, err
 	case owner == nil:
 		return nil, notCUDA(op, "the pointer", p)
-	case found.Host && !found.Managed:
+	case found.Host():
 		return nil, failf(ErrNotDeviceMemory, op, "%v is page-locked host memory; copy it to a GPU first", p)
 	}
-	if room := found.Start + found.Size - uint64(p); uint64(size) > room {
+	start, whole := found.Range()
+	if room := start + whole - uint64(p); uint64(size) > room {
 		return nil, failf(ErrInvalid, op, "%d bytes are needed at %v, but its allocation on %v ends after %d", size, p, owner, room)
 	}
 	return owner, nil

@@ -3,9 +3,6 @@ package cuda
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/gpupin/gpupin/internal/cu"
 	"github.com/gpupin/gpupin/internal/lifetime"
@@ -28,11 +25,7 @@ type allocation struct {
 	onHost   bool
 	toHost   Ptr // what to add to a kernel's address of host memory to get the host's
 	readOnly bool
-
-	// The streams that have used it. last is in streams, and spares a launch the lock.
-	last    atomic.Pointer[Stream]
-	mu      sync.Mutex
-	streams []*Stream
+	users
 }
 
 // begin starts the life of an allocation of the held device d. release is called once no queued work uses it.
@@ -56,33 +49,6 @@ func (c *card) borrow(imported cu.Managed) (*allocation, error) {
 	}
 	a := &allocation{share: cu.NewShare(d.context, c.Device, 0, imported)}
 	return a.begin(d, func() error { return errors.Join(d.check("release memory", a.share.Drop()), d.Close()) }), nil
-}
-
-// usedBy notes that the held stream s is about to get work on the memory.
-func (a *allocation) usedBy(s *Stream) {
-	if a.last.Load() == s {
-		return
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !slices.Contains(a.streams, s) {
-		a.streams = append(slices.DeleteFunc(a.streams, (*Stream).hasEnded), s)
-	}
-	a.last.Store(s)
-}
-
-// settle waits for every stream that has used the memory.
-func (a *allocation) settle() error {
-	a.mu.Lock()
-	streams := slices.Clone(a.streams)
-	a.mu.Unlock()
-	var first error
-	for _, s := range streams {
-		if err := s.drain(); first == nil {
-			first = err
-		}
-	}
-	return first
 }
 
 // region is a view of an allocation as rows of bytes. It must be the first field of each kind of Memory, because

@@ -23,6 +23,7 @@ type Module struct {
 	life   lifetime.Life
 	device *Device
 	handle cu.Module
+	users
 }
 
 var theCompiler dynlib.Once[nvrtc.Compiler]
@@ -86,7 +87,7 @@ func (d *Device) load(code []byte) (*Module, error) {
 	m := &Module{device: d, handle: handle}
 	m.life.Start(&d.life, func() error {
 		const op = "close a module"
-		return errors.Join(d.check(op, d.context.Sync()), d.check(op, d.context.Unload(handle)))
+		return errors.Join(m.settle(), d.check(op, d.context.Unload(handle)))
 	})
 	return m, nil
 }
@@ -94,7 +95,7 @@ func (d *Device) load(code []byte) (*Module, error) {
 // Device returns the device that loaded the module.
 func (m *Module) Device() *Device { return m.device }
 
-// Close waits for the GPU's queued work, and unloads the module and its kernels.
+// Close waits for the streams that have run its kernels, and unloads the module and its kernels.
 func (m *Module) Close() error { return m.life.Close() }
 
 // Kernel is a __global__ function on one GPU. It lives as long as its Module.
@@ -105,6 +106,8 @@ type Kernel struct {
 	op     string // "launch NAME", ready for errors
 	sizes  []int  // of the parameters, if known
 	known  bool
+	// plans holds, for each parameter, the plan of the last type that was found to fit it.
+	plans []atomic.Pointer[plan]
 
 	sharedMu sync.Mutex
 	shared   atomic.Uint32 // the most dynamic shared memory that has been allowed
@@ -127,6 +130,7 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 	}
 	k := &Kernel{module: m, handle: handle, name: name, op: "launch " + name}
 	k.sizes, k.known = context.ParameterSizes(handle)
+	k.plans = make([]atomic.Pointer[plan], len(k.sizes))
 	return k, nil
 }
 

@@ -21,6 +21,12 @@ type Stream struct {
 	handle cu.Stream
 	peer   atomic.Pointer[Device] // the last to which CopyPeer enabled access
 
+	// launching is held during a launch, which packs its arguments here.
+	launching sync.Mutex
+	shape     cu.Shape
+	words     []uint64
+	starts    []uint32
+
 	// Memory waits on a stream that it does not hold, so ending excludes those waits.
 	ending sync.RWMutex
 	ended  atomic.Bool
@@ -72,6 +78,7 @@ func (d *Device) WrapStream(handle uintptr) (*Stream, error) {
 func (d *Device) stream(handle cu.Stream, owned bool) *Stream {
 	s := &Stream{device: d, handle: handle}
 	s.life.Start(&d.life, func() error {
+		s.awaitLaunch()
 		s.ending.Lock()
 		defer s.ending.Unlock()
 		defer s.ended.Store(true)
@@ -105,8 +112,15 @@ func (s *Stream) hold(op string) error {
 
 func (s *Stream) hasEnded() bool { return s.ended.Load() }
 
+// awaitLaunch returns once any launch that has begun is with the driver.
+func (s *Stream) awaitLaunch() {
+	s.launching.Lock()
+	defer s.launching.Unlock()
+}
+
 // drain waits for the stream's work, even if the stream is closed.
 func (s *Stream) drain() error {
+	s.awaitLaunch()
 	s.ending.RLock()
 	defer s.ending.RUnlock()
 	if s.hasEnded() {

@@ -3,6 +3,7 @@ package nvjpeg
 /*
 #cgo CFLAGS: -I${SRCDIR}/../internal/abi
 #include <stdint.h>
+#include "cuda.h"
 #include "nvjpeg.h"
 
 #define FUNCTIONS(F) F(nvjpegCreateSimple) F(nvjpegDestroy) F(nvjpegJpegStateCreate) F(nvjpegJpegStateDestroy) \
@@ -11,7 +12,10 @@ package nvjpeg
 	F(nvjpegEncoderParamsSetSamplingFactors) F(nvjpegEncodeImage) F(nvjpegEncodeYUV) F(nvjpegEncodeRetrieveBitstream)
 #define MEMBER(name) PFN_##name name;
 #define NAME(name) #name " "
-typedef struct { FUNCTIONS(MEMBER) } table;
+typedef struct {
+	FUNCTIONS(MEMBER)
+	PFN_cuStreamSynchronize wait;
+} table;
 static const char *names(void) { return FUNCTIONS(NAME); }
 
 #define TRY(call) do { nvjpegStatus_t status = (call); if (status) return status; } while (0)
@@ -23,6 +27,7 @@ typedef struct {
 	nvjpegEncoderState_t encoder;
 	nvjpegEncoderParams_t params;
 	int quality, subsampling; // as last set
+	size_t length; // of the last file
 	nvjpegJpegState_t decoder;
 } state;
 
@@ -68,7 +73,7 @@ static nvjpegStatus_t prepare_encoder(table *t, state *s, int quality, int subsa
 	return NVJPEG_STATUS_SUCCESS;
 }
 
-static nvjpegStatus_t encode(table *t, state *s, surface from, int format, int quality, int subsampling) {
+static nvjpegStatus_t compress(table *t, state *s, surface from, int format, int quality, int subsampling) {
 	TRY(prepare_encoder(t, s, quality, subsampling));
 	nvjpegImage_t image = image_of(from);
 	cudaStream_t stream = (cudaStream_t)s->stream;
@@ -77,8 +82,21 @@ static nvjpegStatus_t encode(table *t, state *s, surface from, int format, int q
 	return t->nvjpegEncodeImage(s->handle, s->encoder, s->params, &image, format, from.width, from.height, stream);
 }
 
-static nvjpegStatus_t retrieve(table *t, state *s, unsigned char *file, size_t *length) {
-	return t->nvjpegEncodeRetrieveBitstream(s->handle, s->encoder, file, length, (cudaStream_t)s->stream);
+// Waits for whatever a call queued, even one that failed, because Go's memory is only ours until we return.
+static nvjpegStatus_t finish(table *t, state *s, nvjpegStatus_t status) {
+	return t->wait((CUstream)s->stream) != CUDA_SUCCESS && !status ? NVJPEG_STATUS_EXECUTION_FAILED : status;
+}
+
+// With no file, this only sets the length.
+static nvjpegStatus_t retrieve(table *t, state *s, unsigned char *file) {
+	return finish(t, s, t->nvjpegEncodeRetrieveBitstream(s->handle, s->encoder, file, &s->length, (cudaStream_t)s->stream));
+}
+
+// Retrieves the file too if it fits, since each long call into C costs Go a trip through its scheduler.
+static nvjpegStatus_t encode(table *t, state *s, surface from, int format, int quality, int subsampling, unsigned char *file, size_t room) {
+	TRY(compress(t, s, from, format, quality, subsampling));
+	TRY(retrieve(t, s, NULL));
+	return s->length <= room ? retrieve(t, s, file) : NVJPEG_STATUS_SUCCESS;
 }
 
 static nvjpegStatus_t measure(table *t, state *s, const unsigned char *file, size_t length, int *widths, int *heights) {
@@ -91,7 +109,7 @@ static nvjpegStatus_t decode(table *t, state *s, const unsigned char *file, size
 	if (!s->decoder)
 		TRY(t->nvjpegJpegStateCreate(s->handle, &s->decoder));
 	nvjpegImage_t image = image_of(to);
-	return t->nvjpegDecode(s->handle, s->decoder, file, length, format, &image, (cudaStream_t)s->stream);
+	return finish(t, s, t->nvjpegDecode(s->handle, s->decoder, file, length, format, &image, (cudaStream_t)s->stream));
 }
 */
 import "C"
@@ -99,7 +117,6 @@ import "C"
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
 	"unsafe"
 
@@ -119,7 +136,11 @@ func load() (*C.table, error) {
 	if err != nil {
 		return nil, err
 	}
-	table := new(C.table)
+	driver, err := cu.OpenLibrary()
+	if err != nil {
+		return nil, err
+	}
+	table := &C.table{wait: C.PFN_cuStreamSynchronize(driver.Symbol("cuStreamSynchronize"))}
 	return table, library.Bind(unsafe.Pointer(table), C.GoString(C.names()))
 }
 
@@ -152,13 +173,9 @@ func (s *session) newWorker(stream *cuda.Stream) *worker {
 }
 
 func (w *worker) close() error {
+	err := w.stream.Sync(context.Background()) // a failed call may have left work queued
 	C.discard(w.table, w.state)
-	return w.stream.Close()
-}
-
-// finish waits for whatever a call queued, even one that failed.
-func (w *worker) finish(status C.nvjpegStatus_t) error {
-	return errors.Join(statusError(status), w.stream.Sync(context.Background()))
+	return errors.Join(err, w.stream.Close())
 }
 
 // nvJPEG gives its input formats the numbers of the same output formats.
@@ -189,21 +206,17 @@ func (w *worker) encode(buffer []byte, img *cuda.Image, options Options) ([]byte
 	if format == cuda.Gray8 {
 		subsampling = C.NVJPEG_CSS_GRAY
 	}
-	var length C.size_t
-	status := C.encode(w.table, w.state, surfaceOf(img), formats[format], C.int(options.Quality), subsampling)
-	if status == C.NVJPEG_STATUS_SUCCESS {
-		status = C.retrieve(w.table, w.state, nil, &length)
-	}
-	if err := w.finish(status); err != nil {
+	room := cap(buffer)
+	status := C.encode(w.table, w.state, surfaceOf(img), formats[format], C.int(options.Quality), subsampling,
+		(*C.uchar)(unsafe.SliceData(buffer)), C.size_t(room))
+	if err := statusError(status); err != nil {
 		return buffer, err
 	}
-	buffer = slices.Grow(buffer[:0], int(length)+1)[:length+1]
-	// The copy into the buffer may outlast the call.
-	var pinner runtime.Pinner
-	defer pinner.Unpin()
-	pinner.Pin(&buffer[0])
-	err := w.finish(C.retrieve(w.table, w.state, (*C.uchar)(&buffer[0]), &length))
-	return buffer[:length], err
+	if length := int(w.state.length); length > room {
+		buffer = slices.Grow(buffer[:0], length)
+		status = C.retrieve(w.table, w.state, (*C.uchar)(unsafe.SliceData(buffer)))
+	}
+	return buffer[:w.state.length], statusError(status)
 }
 
 func (w *worker) measure(file []byte) (width, height int, err error) {
@@ -213,10 +226,7 @@ func (w *worker) measure(file []byte) (width, height int, err error) {
 }
 
 func (w *worker) decode(img *cuda.Image, file []byte) error {
-	var pinner runtime.Pinner
-	defer pinner.Unpin()
-	pinner.Pin(&file[0])
-	return w.finish(C.decode(w.table, w.state, (*C.uchar)(&file[0]), C.size_t(len(file)), surfaceOf(img), formats[img.Layout().Format]))
+	return statusError(C.decode(w.table, w.state, (*C.uchar)(&file[0]), C.size_t(len(file)), surfaceOf(img), formats[img.Layout().Format]))
 }
 
 func statusError(status C.nvjpegStatus_t) error {

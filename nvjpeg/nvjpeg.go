@@ -5,7 +5,8 @@
 // Only the compressed bytes cross to or from the host. Up to eight jobs run at once on each GPU, and the rest wait.
 // Their working memory is reused, and freed when the GPU's last [cuda.Device] closes; keep one open between calls.
 //
-// NVIDIA's nvJPEG library is loaded at first use. Errors match those of package cuda.
+// NVIDIA's nvJPEG library is loaded at first use, and keeps the context of each GPU that it has worked on until the
+// process ends. Errors match those of package cuda.
 package nvjpeg
 
 import (

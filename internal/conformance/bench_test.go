@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"testing"
@@ -79,19 +80,36 @@ func benchmarks(b *testing.B) {
 	const n = 1024
 	x, y := must(cuda.Upload(s.Device, ramp(n))), must(cuda.Upload(s.Device, ramp(n)))
 
+	major, minor := s.ComputeCapability()
+	code := must(must(nvrtc.Open(cu.Version())).Compile(gputest.Kernels, 10*major+minor, nil))
+	var function uintptr // its module ends with the context
+	ok(b, s.Do(func() error { function, _ = rawKernel(b, code, "saxpy"); return nil }))
+	launches := contest{
+		count: 500, // fewer than the driver queues before it blocks
+		inC:   func(count int) error { return c.Launch(function, s.stream.Handle(), x.Ptr(), y.Ptr(), n, count) },
+	}
 	b.Run("launch", func(b *testing.B) {
-		major, minor := s.ComputeCapability()
-		code := must(must(nvrtc.Open(cu.Version())).Compile(gputest.Kernels, 10*major+minor, nil))
-		var function uintptr
-		var unload func()
-		ok(b, s.Do(func() error { function, unload = rawKernel(b, code, "saxpy"); return nil }))
 		saxpy := s.kernel("saxpy")
-		contest{
-			count: 500, // fewer than the driver queues before it blocks
-			inGo:  func() error { return s.stream.Launch(saxpy, cuda.Over(n), float32(2), x, y, int32(n)) },
-			inC:   func(count int) error { return c.Launch(function, s.stream.Handle(), x.Ptr(), y.Ptr(), n, count) },
-		}.run(b, s)
-		ok(b, s.Do(func() error { unload(); return nil }))
+		launches.inGo = func() error { return s.stream.Launch(saxpy, cuda.Over(n), float32(2), x, y, int32(n)) }
+		launches.run(b, s)
+	})
+	// The floor for a launch: one cgo call that binds, launches and restores, with nothing checked or packed.
+	b.Run("launch-unchecked", func(b *testing.B) {
+		shape := &cu.Shape{Grid: [3]uint32{n / 256, 1, 1}, Block: [3]uint32{256, 1, 1}}
+		words, starts := []uint64{uint64(math.Float32bits(2)), uint64(x.Ptr()), uint64(y.Ptr()), n}, []uint32{0, 1, 2, 3}
+		primary, stream := cu.Context(s.Handle()), cu.Stream(s.stream.Handle())
+		launches.inGo = func() error {
+			if result := primary.Launch(cu.Function(function), stream, shape, words, starts, true); result != cu.Success {
+				return fmt.Errorf("the launch gave %d", result)
+			}
+			return nil
+		}
+		launches.run(b, s)
+	})
+	b.Run("empty-cgo-call", func(b *testing.B) {
+		for b.Loop() {
+			gputest.EnterC()
+		}
 	})
 	b.Run("guard", func(b *testing.B) {
 		contest{

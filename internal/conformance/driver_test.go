@@ -158,7 +158,9 @@ func driverRefuses(t *testing.T, s subject) {
 		gives(t, 1, "cuLaunchKernel", function, 0, 1, 1, 1, 1, 1, 0, 0, nil, nil)
 		gives(t, 218, "cuModuleLoadData", new(uintptr), emptyKernel+"{")
 		gives(t, 200, "cuModuleLoadData", new(uintptr), "this is no kernel image")
-		gives(t, 1, "cuGraphicsGLRegisterBuffer", new(uintptr), 1, 0)
+		if got := gputest.Driver("cuGraphicsGLRegisterBuffer", new(uintptr), 1, 0); got != 1 && got != 219 {
+			t.Errorf("registering with no GL context gave %d; real drivers have given 1 and 219", got)
+		}
 		gives(t, 219, "cuGLGetDevices_v2", new(uint32), new(int32), 1, 1)
 		return nil
 	}))

@@ -134,7 +134,7 @@ func badMemoryIsRefused(t *testing.T, s subject) {
 }
 
 func dlpackGoesThereAndBack(t *testing.T, s subject) {
-	source := gputest.Tiles(2000, 1400) // large, so that the driver lets go of its pages at once
+	source := gputest.Tiles(2000, 1400)
 	for format, shape := range map[cuda.Format][]int{
 		cuda.RGB8: {1400, 2000, 3}, cuda.PlanarRGB8: {3, 1400, 2000}, cuda.Gray16: {1400, 2000},
 	} {

@@ -26,13 +26,23 @@ func open(t testing.TB, computes bool) subject {
 	return subject{dev, must(dev.NewStream()), computes}
 }
 
+type check struct {
+	name string
+	run  func(*testing.T, subject)
+}
+
 func suite(t *testing.T, computes bool) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	keep := must(cuda.OpenOrdinal(0)) // a real context takes long to make
-	for _, test := range []struct {
-		name string
-		run  func(*testing.T, subject)
-	}{
+	runAll := func(checks ...check) {
+		keep := must(cuda.OpenOrdinal(0)) // a real context takes long to make
+		defer keep.Close()
+		for _, c := range checks {
+			t.Run(c.name, func(t *testing.T) { c.run(t, open(t, computes)) })
+		}
+	}
+	must(cuda.OpenOrdinal(0)).Close()
+	wasActive := gputest.Active(t, 0)
+	runAll([]check{
 		{"driver/masks", driverReadsMasks},
 		{"driver/no context", driverWithoutContext},
 		{"driver/two contexts", driverWithTwoContexts},
@@ -50,18 +60,18 @@ func suite(t *testing.T, computes bool) {
 		{"waits can be cancelled", waitsCanBeCancelled},
 		{"queued work keeps its memory", queuedWorkKeepsItsMemory},
 		{"DLPack goes there and back", dlpackGoesThereAndBack},
+		{"GL draws what CUDA wrote", glDrawsWhatCUDAWrote},
+		{"OpenCL agrees with the CPU", openCLAgreesWithTheCPU},
+	}...)
+	if gputest.Active(t, 0) && !wasActive {
+		t.Error("the context outlived every Device")
+	}
+	// These come last, because the CUDA runtime inside the real nvJPEG keeps the context until the process ends.
+	runAll([]check{
 		{"JPEG matches its source", jpegMatchesItsSource},
 		{"JPEG decodes", jpegDecodes},
 		{"JPEG keeps memory flat", jpegKeepsMemoryFlat},
-		{"GL draws what CUDA wrote", glDrawsWhatCUDAWrote},
-		{"OpenCL agrees with the CPU", openCLAgreesWithTheCPU},
-	} {
-		t.Run(test.name, func(t *testing.T) { test.run(t, open(t, computes)) })
-	}
-	ok(t, keep.Close())
-	if gputest.Active(t, 0) {
-		t.Error("the context outlived every Device")
-	}
+	}...)
 }
 
 func TestSimulated(t *testing.T) {

@@ -32,16 +32,13 @@ CUresult gpupin_cu_leave(handle context, handle previous) {
 }
 
 // Each answer is a scalar from the driver. The runtime's struct of them has changed shape between releases.
-gpupin_cu_location gpupin_cu_locate(CUdeviceptr address) {
-    gpupin_cu_location found = {0};
-    CUpointer_attribute questions[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                                       CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-                                       CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                                       CU_POINTER_ATTRIBUTE_RANGE_SIZE};
-    void *answers[] = {&found.type, &found.managed, &found.ordinal, &found.start, &found.size};
-    found.result =
-        gpupin_cu.cuPointerGetAttributes(sizeof answers / sizeof *answers, questions, answers, address);
-    return found;
+CUresult gpupin_cu_locate(CUdeviceptr address, gpupin_cu_location *found) {
+    static CUpointer_attribute questions[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+        CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    void *answers[] = {&found->type, &found->managed, &found->ordinal, &found->start, &found->size};
+    return gpupin_cu.cuPointerGetAttributes(sizeof answers / sizeof *answers, questions, answers, address);
 }
 
 static int is_flat(gpupin_cu_rows rows) {
@@ -104,7 +101,7 @@ CUresult gpupin_cu_transfer(handle context, CUdeviceptr device, void *host, int 
     return BOUND(context, copy_and_wait(upload ? device : pageable, upload ? pageable : device, rows));
 }
 
-CUresult gpupin_cu_launch(handle context, handle function, handle stream, gpupin_cu_shape shape,
+CUresult gpupin_cu_launch(handle context, handle function, handle stream, const gpupin_cu_shape *shape,
                           uint64_t *words, const uint32_t *starts, size_t count, int count_is_right) {
     // The driver reads as many parameters as the kernel has, whatever we pass.
     static uint64_t zeros[GPUPIN_CU_MAX_PARAMETERS];
@@ -112,7 +109,7 @@ CUresult gpupin_cu_launch(handle context, handle function, handle stream, gpupin
     for (size_t i = 0; i < sizeof parameters / sizeof *parameters; i++)
         parameters[i] = i < count ? words + starts[i] : zeros;
     return BOUND(context,
-                 gpupin_cu.cuLaunchKernel((CUfunction)function, shape.grid[0], shape.grid[1], shape.grid[2],
-                                          shape.block[0], shape.block[1], shape.block[2], shape.shared_bytes,
-                                          (CUstream)stream, parameters, NULL));
+                 gpupin_cu.cuLaunchKernel((CUfunction)function, shape->grid[0], shape->grid[1],
+                                          shape->grid[2], shape->block[0], shape->block[1], shape->block[2],
+                                          shape->shared_bytes, (CUstream)stream, parameters, NULL));
 }

@@ -98,13 +98,12 @@ gpupin_cu_entry gpupin_cu_enter(handle context);
 CUresult gpupin_cu_leave(handle context, handle previous);
 
 typedef struct {
-    CUresult result;
-    unsigned int type, managed;
-    int ordinal;
     CUdeviceptr start;
     size_t size;
+    unsigned int type, managed;
+    int ordinal;
 } gpupin_cu_location;
-gpupin_cu_location gpupin_cu_locate(CUdeviceptr address);
+CUresult gpupin_cu_locate(CUdeviceptr address, gpupin_cu_location *found);
 
 // Rows of bytes on each side of a copy. One row needs no pitch.
 typedef struct {
@@ -120,7 +119,7 @@ typedef struct {
     unsigned int grid[3], block[3], shared_bytes;
 } gpupin_cu_shape;
 // Parameter i starts at words[starts[i]]. Unless the count is known to be right, zeros follow the last.
-CUresult gpupin_cu_launch(handle context, handle function, handle stream, gpupin_cu_shape shape,
+CUresult gpupin_cu_launch(handle context, handle function, handle stream, const gpupin_cu_shape *shape,
                           uint64_t *words, const uint32_t *starts, size_t count, int count_is_right);
 
 enum { GPUPIN_CU_MAX_PARAMETERS = 4096 };

@@ -1,6 +1,8 @@
 package cu
 
 /*
+#cgo noescape gpupin_cu_locate
+#cgo nocallback gpupin_cu_locate
 #include "driver.h"
 
 static CUresult memory_info(handle context, size_t *available, size_t *total) {
@@ -69,25 +71,24 @@ func (c Context) UnlockPages(pages []byte) Result {
 }
 
 // Location is what the driver knows of an address.
-type Location struct {
-	Known, Host, Managed bool
-	Ordinal              int
-	Start                Address
-	Size                 uint64
+type Location C.gpupin_cu_location
+
+// Ask fills a zero Location. It needs no context.
+func (l *Location) Ask(address Address) Result {
+	return Result(C.gpupin_cu_locate(C.CUdeviceptr(address), (*C.gpupin_cu_location)(l)))
 }
 
-// Locate asks about an address. It needs no context.
-func Locate(address Address) (Location, Result) {
-	found := C.gpupin_cu_locate(C.CUdeviceptr(address))
-	return Location{
-		Known:   found._type != 0,
-		Host:    found._type == C.CU_MEMORYTYPE_HOST,
-		Managed: found.managed != 0,
-		Ordinal: int(found.ordinal),
-		Start:   Address(found.start),
-		Size:    uint64(found.size),
-	}, Result(found.result)
-}
+// Ordinal returns the owner's number, and false if the address is not CUDA's.
+func (l *Location) Ordinal() (int, bool) { return int(l.ordinal), l._type != 0 }
+
+// Managed reports whether the memory moves between host and device.
+func (l *Location) Managed() bool { return l.managed != 0 }
+
+// Host reports whether the memory is page-locked host memory.
+func (l *Location) Host() bool { return l._type == C.CU_MEMORYTYPE_HOST && !l.Managed() }
+
+// Range returns the whole allocation.
+func (l *Location) Range() (start Address, size uint64) { return Address(l.start), uint64(l.size) }
 
 // Rows is the geometry of a copy, in bytes.
 type Rows struct{ ToPitch, FromPitch, RowBytes, Count int }

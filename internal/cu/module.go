@@ -1,9 +1,6 @@
 package cu
 
 /*
-// The launch keeps no pointer and never calls Go, so its arguments may stay on the goroutine's stack.
-#cgo noescape gpupin_cu_launch
-#cgo nocallback gpupin_cu_launch
 #include <stdlib.h>
 #include "driver.h"
 
@@ -75,23 +72,21 @@ func (c Context) AllowShared(f Function, bytes int) Result {
 	return Result(C.allow_shared(C.handle(c), C.handle(f), C.int(bytes)))
 }
 
-// Shape is a launch's grid, block and dynamic shared memory.
+// Shape is a launch's grid, block and dynamic shared memory, laid out as gpupin_cu_shape.
 type Shape struct {
 	Grid, Block [3]uint32
 	SharedBytes uint32
 }
 
+var _ [C.sizeof_gpupin_cu_shape]byte = [unsafe.Sizeof(Shape{})]byte{}
+
 // Launch queues a kernel whose parameter i starts at words[starts[i]]. checked says that their number is right.
-func (c Context) Launch(f Function, s Stream, shape Shape, words []uint64, starts []uint32, checked bool) Result {
+func (c Context) Launch(f Function, s Stream, shape *Shape, words []uint64, starts []uint32, checked bool) Result {
 	var countIsRight C.int
 	if checked {
 		countIsRight = 1
 	}
+	inC := (*C.gpupin_cu_shape)(unsafe.Pointer(shape))
 	firstWord, firstStart := (*C.uint64_t)(unsafe.SliceData(words)), (*C.uint32_t)(unsafe.SliceData(starts))
-	inC := C.gpupin_cu_shape{
-		[3]C.uint{C.uint(shape.Grid[0]), C.uint(shape.Grid[1]), C.uint(shape.Grid[2])},
-		[3]C.uint{C.uint(shape.Block[0]), C.uint(shape.Block[1]), C.uint(shape.Block[2])},
-		C.uint(shape.SharedBytes),
-	}
 	return Result(C.gpupin_cu_launch(C.handle(c), C.handle(f), C.handle(s), inC, firstWord, firstStart, C.size_t(len(starts)), countIsRight))
 }

@@ -7,7 +7,7 @@ package gputest
 #include "cuda.h"
 #include "nvjpeg.h"
 
-#define DRIVER(F) F(cuCtxPushCurrent_v2) F(cuCtxPopCurrent_v2) F(cuLaunchKernel) F(cuPointerGetAttributes) \
+#define DRIVER(F) F(cuCtxGetCurrent) F(cuCtxPushCurrent_v2) F(cuCtxPopCurrent_v2) F(cuLaunchKernel) F(cuPointerGetAttributes) \
 	F(cuMemcpyHtoDAsync_v2) F(cuMemcpyDtoHAsync_v2) F(cuStreamSynchronize)
 #define JPEG(F) F(nvjpegCreateSimple) F(nvjpegDestroy) F(nvjpegEncoderStateCreate) F(nvjpegEncoderStateDestroy) \
 	F(nvjpegEncoderParamsCreate) F(nvjpegEncoderParamsDestroy) F(nvjpegEncoderParamsSetQuality) \
@@ -38,11 +38,15 @@ static int guards(baseline *b, uintptr_t context, int count) {
 	CUcontext popped;
 	int failed = 0;
 	while (count--) {
+		failed |= b->cu.cuCtxGetCurrent(&popped);
 		failed |= b->cu.cuCtxPushCurrent_v2((CUcontext)context);
 		failed |= b->cu.cuCtxPopCurrent_v2(&popped);
+		failed |= b->cu.cuCtxGetCurrent(&popped);
 	}
 	return failed;
 }
+
+static void nothing(void) {}
 
 static int lookups(baseline *b, CUdeviceptr address, int count) {
 	CUpointer_attribute questions[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
@@ -123,10 +127,13 @@ func (b Baseline) Launch(saxpy, stream uintptr, x, y cuda.Ptr, n, count int) err
 	return failure(C.launches(b.inC, C.uintptr_t(saxpy), C.uintptr_t(stream), C.CUdeviceptr(x), C.CUdeviceptr(y), C.int(n), C.int(count)))
 }
 
-// Guard pushes and pops a context.
+// Guard makes the driver calls of Device.Do: it notes the context, pushes, pops, and checks what is left.
 func (b Baseline) Guard(context uintptr, count int) error {
 	return failure(C.guards(b.inC, C.uintptr_t(context), C.int(count)))
 }
+
+// EnterC calls an empty C function, which is the least that any driver call costs from Go.
+func EnterC() { C.nothing() }
 
 // Locate asks what cuda.Locate asks.
 func (b Baseline) Locate(p cuda.Ptr, count int) error {

@@ -58,3 +58,6 @@ func Product(a, b int) (int, bool) {
 func Data(value any) unsafe.Pointer {
 	return (*[2]unsafe.Pointer)(unsafe.Pointer(&value))[1]
 }
+
+// TypeKey returns an interface's type word, which is equal for values of one type, and 0 for nil.
+func TypeKey(value any) uintptr { return (*[2]uintptr)(unsafe.Pointer(&value))[0] }
