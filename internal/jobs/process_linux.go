@@ -76,9 +76,11 @@ func (p *process) over() bool {
 // stop sends the signal to the job's process group, and kills what is left of it once kill is closed.
 // The shell often dies at once, while the program that it started still saves its work.
 func (p *process) stop(signal syscall.Signal, kill <-chan struct{}) {
+	// Orphans are to come to us. In a container that reaps none, the group would never empty.
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 	_ = syscall.Kill(-p.pid, signal)
 	_ = syscall.Kill(-p.pid, syscall.SIGCONT)
-	for syscall.Kill(-p.pid, 0) == nil {
+	for p.groupLives() {
 		select {
 		case <-kill:
 			_ = syscall.Kill(-p.pid, syscall.SIGKILL)
@@ -88,6 +90,17 @@ func (p *process) stop(signal syscall.Signal, kill <-chan struct{}) {
 		}
 	}
 	<-p.exited
+}
+
+func (p *process) groupLives() bool {
+	select {
+	case <-p.exited:
+		for pid := 1; pid > 0; {
+			pid, _ = syscall.Wait4(-p.pid, nil, syscall.WNOHANG, nil)
+		}
+	default:
+	}
+	return syscall.Kill(-p.pid, 0) == nil
 }
 
 // tether makes the kernel kill a job's whole process group when the runner dies, even by SIGKILL. Otherwise
