@@ -1,0 +1,13 @@
+# Sharing a machine: a real launcher for the tests, and GNU parallel to measure "gpupin each" against.
+PACKAGES += openmpi-bin python3 util-linux
+
+BENCH_STEPS += bench-share
+.PHONY: bench-share
+
+SHARE_BENCH = $(GO) test ./internal/sharetest -run '^$$' -bench
+
+bench-share: packages
+	@scripts/need-packages parallel
+	$(SHARE_BENCH) 'HandOver|ForRun' -benchtime 31x
+	$(SHARE_BENCH) 'ClaimInRun' -benchtime 501x
+	$(SHARE_BENCH) 'Idle|Parallel|TheJobs|ForEach' -benchtime 3x
