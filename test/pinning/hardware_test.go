@@ -1,0 +1,110 @@
+//go:build hardware
+
+package pinning
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/gpupin/gpupin"
+)
+
+func realHost(t testing.TB) host {
+	return newHost(t, append(os.Environ(), "XDG_CACHE_HOME="+t.TempDir(), "GPUPIN_LOCK_DIR="+t.TempDir()), nil)
+}
+
+func firstCard(h host) (uuid, name string) {
+	uuid, name, _ = strings.Cut(h.out("nvidia-smi -i 0 --query-gpu=uuid,name --format=csv,noheader"), ", ")
+	return uuid, name
+}
+
+func TestHardwareListJoinsEveryAPI(t *testing.T) {
+	h := realHost(t)
+	uuid, name := firstCard(h)
+	cards := strings.Count(h.out("nvidia-smi -L"), "GPU-")
+	for _, cache := range []string{"cold", "warm"} {
+		l := h.list()
+		gpu := l.GPUs[0]
+		if gpu.UUID != uuid || gpu.Name != name || gpu.MemoryFree == nil || len(l.Problems) > 0 {
+			t.Errorf("%s: got %+v, want %s (%s) and no problem", cache, l, uuid, name)
+		}
+		for _, api := range []gpupin.API{gpupin.CUDA, gpupin.NVML, gpupin.OpenCL, gpupin.EGL, gpupin.Vulkan} {
+			if len(gpu.APIs[api]) != 1 {
+				t.Errorf("%s: %s is %v", cache, api, gpu.APIs[api])
+			}
+		}
+		for _, other := range l.GPUs[cards:] {
+			if other.Vendor == "nvidia" {
+				t.Errorf("%s: a card has a second row: %+v", cache, other)
+			}
+		}
+	}
+}
+
+func TestHardwarePinnedProgramsWork(t *testing.T) {
+	h := realHost(t)
+	uuid, name := firstCard(h)
+	h.want("gpupin run --check --gpu 0 -- $CLIENT cuda", hexOf(uuid))
+	h.want("gpupin run --gpu 0 -- python3 $CLIENTS/torch_job.py", uuid)
+	h.want("gpupin run --gpu 0 --renumber -- python3 $CLIENTS/torch_job.py", uuid)
+	for _, client := range []string{"opencl-kernel", "opencl-largest", "opencl-from-type", "vulkan", "vulkan-first"} {
+		h.want("gpupin run --gpu 0 -- $CLIENT "+client, name)
+	}
+	contains(t, h.out("gpupin run --gpu 0 -- $CLIENT gl-cuda"), name)
+	contains(t, h.out("gpupin run --gpu 0 -- gpupin run -- $CLIENT gl 0"), name)
+	statuses, _ := h.statuses("gpupin run --gpu 0 --")
+	for _, api := range []string{"cuda", "cuda-rewritten", "opencl", "egl", "vulkan"} {
+		if statuses[api] != "enforced" {
+			t.Errorf("%s is %s", api, statuses[api])
+		}
+	}
+}
+
+func TestHardwareNoneHidesTheCardFromEveryAPI(t *testing.T) {
+	h := realHost(t)
+	for _, client := range []string{"cuda", "opencl", "egl", "gl", "vulkan"} {
+		const rewritten = "env CUDA_VISIBLE_DEVICES=0 $CLIENT "
+		if h.out(rewritten+client) == "" {
+			t.Errorf("%s finds nothing even without a pin", client)
+		}
+		h.want("gpupin run --gpu none -- $CLIENT "+client, "")
+		h.want("gpupin run --gpu none -- "+rewritten+client, "")
+	}
+	h.want("gpupin run --gpu none -- $CLIENT cuda 0", "")
+	h.want("gpupin run --gpu none -- $CLIENT cuda unset", "")
+	h.want(`gpupin run --gpu none -- python3 -c 'import os, torch; os.environ["CUDA_VISIBLE_DEVICES"] = "0"; print(torch.cuda.is_available())'`, "False")
+	// Here the vendors are loaded, and the filters themselves must hide the card.
+	for _, client := range []string{"cuda", "opencl", "egl", "gl", "vulkan"} {
+		h.want("gpupin run --gpu 0 -- env CUDA_VISIBLE_DEVICES=63 $CLIENT "+client, "")
+	}
+}
+
+// check must notice when the driver does not call the plug-in.
+func TestHardwareCheckFindsALeak(t *testing.T) {
+	h := realHost(t)
+	statuses, status := h.statuses(`gpupin run --gpu none -- sh -c 'CUDA_INJECTION64_PATH=$CUDA_INJECTION64_PATH.gone XDG_CONFIG_DIRS= exec "$@"' sh`)
+	if status != 1 || statuses["cuda-rewritten"] != "leaking" || statuses["vulkan"] != "leaking" {
+		t.Errorf("status %d, %v", status, statuses)
+	}
+}
+
+func BenchmarkHardwareCommand(b *testing.B) {
+	benchmarkCommand(realHost(b), b, "nvidia-smi -L", "nvidia-smi --query-gpu=index,uuid,memory.free --format=csv")
+}
+
+// BenchmarkHardwarePeers sets choosing a GPU by free memory beside other tools that do, if they are installed.
+func BenchmarkHardwarePeers(b *testing.B) {
+	h := realHost(b)
+	for module, line := range map[string]string{
+		"gpustat": "python3 -m gpustat --json",
+		"nvitop":  "python3 -m nvitop.select --free-memory 1GiB",
+	} {
+		b.Run(module, func(b *testing.B) {
+			if h.try("python3 -c 'import "+module+"'").Status != 0 {
+				b.Skipf("%s is not installed", module)
+			}
+			h.in(b).ratio(b, 7, "gpupin run --min-free 1G -- true", line)
+		})
+	}
+}
