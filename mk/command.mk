@@ -11,4 +11,4 @@ demo: build
 
 bench-command: build packages
 	@if command -v nvidia-smi >/dev/null; then kind=Hardware; else kind=Simulated; fi; \
-	PATH="$(BUILD)/bin:$$PATH" $(GO) test -tags hardware -run '^$$' -benchtime 1x -bench "^Benchmark$$kind" ./test/pinning
+	PATH="$(BUILD)/bin:$$PATH" $(GO) test -tags hardware -run '^$$' -bench "^Benchmark$$kind" ./test/pinning

@@ -16,6 +16,9 @@ func Exec(argv, env []string) error {
 	restoreStart()
 	result := error(syscall.ENOENT)
 	for _, path := range candidates(argv[0]) {
+		if errors.Is(syscall.Access(path, 0), syscall.ENOENT) {
+			continue // Each try at exec would copy the whole environment.
+		}
 		// Unlike C's execve, syscall.Exec puts back the limit on open files that Go raised.
 		err := syscall.Exec(path, argv, env)
 		if errors.Is(err, syscall.ENOEXEC) {

@@ -1,6 +1,7 @@
 package pinning
 
 import (
+	"flag"
 	"os"
 	"os/exec"
 	"slices"
@@ -16,15 +17,18 @@ func BenchmarkSimulatedCommand(b *testing.B) {
 	benchmarkCommand(simulated(b, "workstation"), b, "gpusim-list nvml", "gpusim-list nvml")
 }
 
-// benchmarkCommand reports medians of runs that take turns. It counts its own rounds, so it needs
-// -benchtime 1x.
+// benchmarkCommand reports medians of runs that take turns. It counts its own rounds.
 func benchmarkCommand(h host, b *testing.B, list, query string) {
+	if err := flag.Set("test.benchtime", "1x"); err != nil {
+		b.Fatal(err)
+	}
 	b.Run("run", func(b *testing.B) {
 		h.in(b).ratio(b, 61, "gpupin run --gpu 0 -- true", list)
 		// The peak outlasts exec, and wait4 would add this process's own to it.
 		peak := h.out(`python3 -S -c 'import os; pid = os.spawnlp(os.P_NOWAIT, "gpupin", "gpupin", "run", "--gpu", "0", "true"); print(os.wait4(pid, 0)[2].ru_maxrss)'`)
 		b.ReportMetric(number(b, peak)/1024, "MiB")
 	})
+	b.Run("start-alone", func(b *testing.B) { h.in(b).ratio(b, 61, "gpupin --version", list) })
 	b.Run("run-min-free", func(b *testing.B) { h.in(b).ratio(b, 41, "gpupin run --min-free 1G -- true", query) })
 	b.Run("list-warm", func(b *testing.B) { h.in(b).ratio(b, 41, "gpupin list", query) })
 	b.Run("list-cold", func(b *testing.B) {
