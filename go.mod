@@ -13,6 +13,7 @@ require github.com/pelletier/go-toml/v2 v2.4.3
 require golang.org/x/sync v0.25.0
 
 require (
+	github.com/google/go-cmp v0.7.0
 	github.com/spf13/cobra v1.10.2
 	golang.org/x/image v0.49.0
 	golang.org/x/term v0.49.0

@@ -128,7 +128,9 @@ func (h host) list() (l listing) {
 func (h host) statuses(wrapper string) (map[string]string, int) {
 	h.t.Helper()
 	result := h.try(wrapper + " gpupin check --json")
-	var report struct{ Findings []struct{ API, Status string } }
+	var report struct {
+		Findings []struct{ API, Status string }
+	}
 	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil {
 		h.t.Fatalf("%v: %+v", err, result)
 	}

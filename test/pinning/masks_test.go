@@ -1,0 +1,142 @@
+package pinning
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/gpupin/gpupin/internal/sim/machine"
+)
+
+// sees checks what the fake drivers truly give a program.
+func (h host) sees(wrapper, want string, apis ...string) {
+	h.t.Helper()
+	if apis == nil {
+		apis = fourAPIs
+	}
+	for _, api := range apis {
+		h.want(wrapper+" gpusim-list "+api, want)
+	}
+}
+
+func TestScriptThatSetsItsOwnMaskStaysOnThePin(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "server")
+	gpus := h.sim.Machine.GPUs
+	h.want("CUDA_VISIBLE_DEVICES=3 $CLIENT cuda 0", hexOf(gpus[0].UUID))
+	h.want("gpupin run --gpu 3 -- $CLIENT cuda 0", hexOf(gpus[3].UUID))
+	h.want("gpupin run --gpu 3 --no-inject -- $CLIENT cuda 0", hexOf(gpus[0].UUID))
+}
+
+func TestRewrittenMask(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "server")
+	uuid := func(row int) string { return h.sim.Machine.GPUs[row].UUID }
+	const mask = "CUDA_VISIBLE_DEVICES="
+	for _, c := range []struct{ pin, change, compute, graphics, note string }{
+		{"5,2", "", "5 2", "5 2", ""},
+		{"5,2", mask, "", "5 2", ""},
+		{"5,2", mask + "-1", "", "5 2", ""},
+		{"5,2", "-u CUDA_VISIBLE_DEVICES", "5 2", "5 2", ""},
+		{"5,2", "CUDA_DEVICE_ORDER=nonsense", "5 2", "5 2", ""},
+		{"5,2", mask + "2", "2", "2", ""},
+		{"5,2", mask + "2,5", "2 5", "2 5", ""},
+		{"5,2", mask + uuid(2)[:12], "2", "2", ""},
+		{"all", mask + "3", "3", "3", ""},
+		{"5,2", mask + "1,0", "2 5", "2 5", "within its pin (GPU 5,2), that is GPU 2,5"},
+		{"1,2", mask + "1", "1", "1", "--renumber"},
+		{"5,2", mask + "3", "", "", "pinned to GPU 5,2"},
+		{"5,2", mask + "0,1,2", "", "", "pinned to GPU 5,2"},
+		{"5,2", mask + uuid(0), "", "", "pinned to GPU 5,2"},
+		{"none", mask + "0", "", "", "pinned to no GPU"},
+		{"5,2 --renumber", "", "5 2", "5 2", ""},
+		{"1,2 --renumber", mask + "1", "2", "2", ""},
+		{"5,2 --renumber", mask + "5", "", "", "pinned to GPU 5,2"},
+	} {
+		wrapper := "gpupin run --gpu " + c.pin + " -- env " + c.change
+		h.sees(wrapper, c.compute, "cuda", "opencl")
+		h.sees(wrapper, c.graphics, "egl", "vulkan")
+		stderr := h.try(wrapper + " gpusim-list cuda").Stderr
+		if lines := strings.Count(stderr, "\n"); (c.note == "") != (lines == 0) || lines > 1 || !strings.Contains(stderr, c.note) {
+			t.Errorf("%s said %q, want %q", wrapper, stderr, c.note)
+		}
+	}
+	h.want(`gpupin run --gpu 5,2 --renumber -- printenv CUDA_VISIBLE_DEVICES`, "0,1")
+}
+
+func TestUUIDMaskBecomesNumbers(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "server")
+	h = h.with("CUDA_VISIBLE_DEVICES=" + h.sim.Machine.GPUs[6].UUID + "," + h.sim.Machine.GPUs[1].UUID)
+	h.want("gpupin run -- printenv CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER", "6,1 PCI_BUS_ID")
+	h.sees("gpupin run --", "6 1")
+
+	h = simulated(t, "mig")
+	slice := h.sim.Machine.GPUs[1].Slices[1].UUID
+	h.want("CUDA_VISIBLE_DEVICES="+slice+" gpupin run -- printenv CUDA_VISIBLE_DEVICES", slice)
+}
+
+func TestChoiceStaysInsideAnInheritedMask(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "server").with("CUDA_VISIBLE_DEVICES=3,2")
+	h.sees("GPUPIN_GPU=0 gpupin run --", "3 2")
+	h.want("gpupin get -n 1 index; gpupin get --gpu local:0 index; gpupin get --gpu cuda:1 index", "2 3 2")
+	h.fails("gpupin run --gpu 0 -- echo started", 125, `outside the inherited CUDA_VISIBLE_DEVICES="3,2"`, "local:0")
+	h.sees("gpupin run --gpu 0 --ignore-inherited --", "0", "cuda")
+	l := h.list()
+	if l.GPUs[0].Allowed || l.GPUs[0].APIs["cuda"] != nil || l.GPUs[3].APIs["cuda"][0] != "0" || l.GPUs[3].Index != 3 {
+		t.Errorf("the listing does not use the caller's numbers: %+v", l.GPUs[:4])
+	}
+}
+
+func TestEmptyMaskNeverFallsToTheIntegratedGPU(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "laptop").with("CUDA_VISIBLE_DEVICES=")
+	h.fails("gpupin run -- echo started", 125, `CUDA_VISIBLE_DEVICES="" allows no GPU`)
+	h.fails("gpupin run -n 1 -- echo started", 125, "allows no GPU")
+	h.sees("gpupin run --gpu intel --", "1", "vulkan")
+	h.fails("CUDA_VISIBLE_DEVICES=all gpupin run -- echo started", 125, "0 was probably meant")
+}
+
+func TestNestedPinsNarrow(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "server")
+	const outer = "gpupin run --gpu 6,4,1 -- "
+	h.sees(outer+"gpupin run --gpu 1,6 --", "1 6")
+	h.sees(outer+"gpupin run --", "6 4 1", "cuda", "egl")
+	h.sees(outer+"env CUDA_VISIBLE_DEVICES=4 gpupin run --", "4", "cuda", "vulkan")
+	h.sees("gpupin run --gpu 6,4 --renumber -- env CUDA_VISIBLE_DEVICES=1 gpupin run --", "4", "cuda")
+	h.want(outer+"gpupin get --gpu egl:1 index", "4")
+	h.fails(outer+"gpupin run --gpu 0 -- echo started", 125, "outside the inherited pin")
+	h.fails(outer+"env -u CUDA_VISIBLE_DEVICES gpupin run --gpu 0 -- echo started", 125, "outside the inherited pin")
+	h.sees(outer+"gpupin run --gpu 0 --ignore-inherited --", "0")
+	h.want(outer+outer+outer+"printenv XDG_CONFIG_DIRS | grep -o gpupin-plugin | wc -l", "1")
+}
+
+func TestMaskNumbersCountOnlyCardsThatMayBeOpened(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "server", func(m *machine.Machine) {
+		for i := range m.GPUs {
+			m.GPUs[i].NoAccess = i != 2 && i != 5
+		}
+	})
+	h.sees("gpupin run --gpu 1 --", "5")
+	h.want("gpupin run --gpu "+h.sim.Machine.GPUs[5].PCI+" -- printenv CUDA_VISIBLE_DEVICES", "1")
+	h.fails("gpupin run --gpu "+h.sim.Machine.GPUs[0].PCI+" --ignore-inherited -- echo started", 125, "may not be opened")
+	h.want(`gpupin list --json | grep -c '"index": null'`, "6")
+}
+
+func TestProfilerIsChainedTo(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	h := simulated(t, "server").with("DIR="+dir, "CUDA_INJECTION64_PATH="+dir+"/profiler.so")
+	h.out(`echo 'int puts(const char *); int InitializeInjection(void) { return puts("profiler"); }' | cc -xc -shared -fPIC -o $DIR/profiler.so -`)
+	h.want("gpupin run --gpu 5,2 -- gpupin run --gpu 2 -- env CUDA_VISIBLE_DEVICES=0 gpusim-list cuda", "profiler 2")
+	h.want("gpupin run --gpu 2 --no-inject -- printenv CUDA_INJECTION64_PATH", dir+"/profiler.so")
+}
+
+func TestRowThatHidesCUDAIsPointedOut(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "laptop")
+	h.fails("gpupin run --gpu 1 -- true", 0, "CUDA cannot use GPU 1 (Intel UHD Graphics)")
+	h.want("gpupin run --gpu intel -- true 2>&1; gpupin run --gpu 0 -- true 2>&1", "")
+}
