@@ -2,6 +2,9 @@
 GO ?= go
 BUILD := $(CURDIR)/build
 
+# Property tests repeat from run to run; RAPID_SEED=0 draws new cases.
+export RAPID_SEED ?= 1
+
 PACKAGES :=       # Debian packages that the tests need
 TEST_STEPS :=     # further targets of "make test"
 LINT_STEPS :=     # further targets of "make lint"

@@ -1,0 +1,79 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/gpupin/gpupin/internal/environ"
+)
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	for file, want := range map[string]string{
+		`gpu = "GTX"`:                           "GTX",
+		"\ufeff# mine\r\n\r\nGPU='a|b' # x\r\n": "a|b",
+		"\xff\xfeg\x00p\x00u\x00=\x001\x00":     "1",
+		"version = 1\ngpu = [2, \"intel\"]\n":   "2,intel",
+		"# nothing\n":                           "",
+	} {
+		if got, err := Parse([]byte(file)); got != want || err != nil {
+			t.Errorf("%q gives %q (%v), want %q", file, got, err, want)
+		}
+	}
+}
+
+func TestBrokenFilesNameTheCause(t *testing.T) {
+	for file, want := range map[string]string{
+		"\n\ngpu = GTX":                "line 3",
+		`gpus = "GTX"`:                 `unknown key "gpus"`,
+		"[gpupin]\ngpu = 1":            `unknown key "gpupin"`,
+		"gpu = 1\nGPU = 2":             "twice",
+		`gpu = ""`:                     "must be a selector",
+		"gpu = 1.5":                    "must be a selector",
+		"version = 2":                  "upgrade",
+		"version = [1]":                "upgrade",
+		strings.Repeat("#", MaxSize+1): "larger than 64 KiB",
+	} {
+		if got, err := Parse([]byte(file)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.30q gives %q (%v), want %q", file, got, err, want)
+		}
+	}
+}
+
+func TestDefaultsInOrder(t *testing.T) {
+	dir := t.TempDir()
+	write := func(path, selector string) string {
+		path = filepath.Join(dir, path)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(`gpu = "`+selector+`"`), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	system := write("system.toml", "system")
+	write("home/.config/gpupin/config.toml", "home")
+	write("xdg/gpupin/config.toml", "xdg")
+	env := environ.Env{}
+	for _, step := range [][3]string{
+		{"HOME", dir, "system"}, {"HOME", dir + "/home", "home"}, {"XDG_CONFIG_HOME", dir + "/xdg", "xdg"},
+		{"GPUPIN_GPU", "", "xdg"}, {"GPUPIN_GPU", "variable", "variable"},
+	} {
+		env[step[0]] = step[1]
+		if got, _, err := Default(env, system); got != step[2] || err != nil {
+			t.Errorf("%v gives %q (%v), want %q", env, got, err, step[2])
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte("\ufeffversion = 1\r\nGPU = [0, 'a']"))
+	f.Fuzz(func(t *testing.T, file []byte) {
+		if selector, err := Parse(file); err != nil && (selector != "" || strings.ContainsFunc(err.Error(), unicode.IsControl)) {
+			t.Errorf("%q gives %q and %q", file, selector, err)
+		}
+	})
+}
