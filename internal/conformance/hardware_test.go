@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"unsafe"
 
@@ -36,6 +37,20 @@ func TestHardwareLoadsWhatNVCCBuilds(t *testing.T) {
 	}
 }
 
+// A decoder may keep its frames in a context of its own, on the same GPU.
+func TestHardwareKernelUsesAnotherContextsMemory(t *testing.T) {
+	gputest.OwnThread()
+	s, other, frame := open(t, true), new(uintptr), new(cuda.Ptr)
+	gputest.MustDriver(t, "cuCtxCreate_v2", other, 0, 0)
+	defer gputest.MustDriver(t, "cuCtxDestroy_v2", *other)
+	gputest.MustDriver(t, "cuMemAlloc_v2", frame, 4)
+	x := must(cuda.Wrap[float32](*frame, 1))
+	defer x.Close()
+	ok(t, x.Write([]float32{3}))
+	ok(t, s.stream.Launch(s.kernel("saxpy"), cuda.Over(1), float32(2), x, x, int32(1)))
+	same(t, must(x.Download()), []float32{9})
+}
+
 // findPython prints where Python's library is, and the line that gives an embedded Python its packages.
 const findPython = `
 import os, sys, sysconfig, torch
@@ -57,7 +72,8 @@ assert ours.device == torch.device("cuda", 0), ours.device
 assert (ours.shape, ours.stride()) == ((1500, 1001, 3), (%d, 3, 1)), (ours.shape, ours.stride())
 assert torch.equal(ours.cpu(), (torch.arange(ours.numel()) %% 251).to(torch.uint8).reshape(ours.shape))
 
-theirs = (255 - ours)[:, 1:1000]
+# Wide rows spread it over several of the pieces that an allocator maps.
+theirs = ours.new_empty(1500, 20000, 3)[:, 7:1006].copy_(255 - ours[:, 1:1000])
 torch.cuda.synchronize()
 capsule = theirs.__dlpack__(max_version=(1, 0))
 ctypes.c_void_p.from_address(%d).value = api.PyCapsule_GetPointer(ctypes.py_object(capsule), name)
@@ -78,11 +94,17 @@ func TestHardwareTorchSharesTensors(t *testing.T) {
 		if err != nil {
 			t.Skipf("no python3 with PyTorch: %v", err)
 		}
-		child := exec.CommandContext(t.Context(), must(os.Executable()), "-test.run=^"+t.Name()+"$")
-		child.Env = append(os.Environ(), pythonVar+"="+string(out))
-		if out, err := child.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
+		var group sync.WaitGroup
+		for _, allocator := range []string{"backend:native", "expandable_segments:True", "backend:cudaMallocAsync"} {
+			child := exec.CommandContext(t.Context(), must(os.Executable()), "-test.run=^"+t.Name()+"$")
+			child.Env = append(os.Environ(), pythonVar+"="+string(out), "PYTORCH_CUDA_ALLOC_CONF="+allocator)
+			group.Go(func() {
+				if out, err := child.CombinedOutput(); err != nil {
+					t.Errorf("with %s: %v\n%s", allocator, err, out)
+				}
+			})
 		}
+		group.Wait()
 		return
 	}
 	python := startPython(t, found[0], found[1])

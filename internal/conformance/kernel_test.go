@@ -33,9 +33,10 @@ func kernelAgreesWithTheCPU(t *testing.T, s subject) {
 	x, y := must(cuda.Upload(s.Device, ramp(n))), must(cuda.Upload(s.Device, ramp(n)))
 	ok(t, s.stream.Launch(s.kernel("saxpy"), cuda.Over(n), float32(2), x, y.Ptr(), int32(n)))
 	ok(t, s.stream.Sync(t.Context()))
+	ok(t, must(s.WrapStream(0)).Launch(s.kernel("saxpy"), cuda.Over(n), float32(4), x, y, int32(n)))
 	want := ramp(n)
 	for i := 0; s.computes && i < n; i++ {
-		want[i] += 2 * want[i]
+		want[i] += 2*want[i] + 4*want[i]
 	}
 	same(t, must(y.Download()), want)
 }
