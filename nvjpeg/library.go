@@ -18,6 +18,9 @@ typedef struct {
 } table;
 static const char *names(void) { return FUNCTIONS(NAME); }
 
+_Static_assert((int)NVJPEG_INPUT_RGB == (int)NVJPEG_OUTPUT_RGB && (int)NVJPEG_INPUT_RGBI == (int)NVJPEG_OUTPUT_RGBI &&
+	(int)NVJPEG_INPUT_BGRI == (int)NVJPEG_OUTPUT_BGRI, "one table of formats serves both directions");
+
 #define TRY(call) do { nvjpegStatus_t status = (call); if (status) return status; } while (0)
 
 // What one encode or decode needs to itself. Each state is made at its first use.
@@ -178,7 +181,6 @@ func (w *worker) close() error {
 	return errors.Join(err, w.stream.Close())
 }
 
-// nvJPEG gives its input formats the numbers of the same output formats.
 var formats = map[cuda.Format]C.int{
 	cuda.Gray8:      C.NVJPEG_OUTPUT_Y,
 	cuda.RGB8:       C.NVJPEG_OUTPUT_RGBI,

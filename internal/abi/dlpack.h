@@ -10,7 +10,6 @@ enum {
 };
 
 typedef enum {
-    kDLCPU = 1,
     kDLCUDA = 2,
     kDLCUDAManaged = 13,
 } DLDeviceType;

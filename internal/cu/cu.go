@@ -90,12 +90,14 @@ func (r Result) Describe() (name, text string) {
 	return C.GoString(cName), C.GoString(cText)
 }
 
-// The driver's handles.
-type (
-	Device  int32
-	Context uintptr
-	Address = uint64
-)
+// Device is a CUdevice.
+type Device int32
+
+// Context is a CUcontext.
+type Context uintptr
+
+// Address is a CUdeviceptr.
+type Address = uint64
 
 // Load opens the driver. It must succeed before any other call, and not run beside one.
 func Load() error {

@@ -27,11 +27,11 @@ import "C"
 
 import "unsafe"
 
-// The handles of loaded code.
-type (
-	Module   uintptr
-	Function uintptr
-)
+// Module is a CUmodule.
+type Module uintptr
+
+// Function is a CUfunction.
+type Function uintptr
 
 // MaxParameters is the most arguments that Launch takes.
 const MaxParameters = C.GPUPIN_CU_MAX_PARAMETERS

@@ -33,11 +33,11 @@ static CUresult elapsed(handle context, float *milliseconds, handle start, handl
 */
 import "C"
 
-// The handles of streams and events. Stream 0 is the context's default stream.
-type (
-	Stream uintptr
-	Event  uintptr
-)
+// Stream is a CUstream. 0 is the context's default stream.
+type Stream uintptr
+
+// Event is a CUevent.
+type Event uintptr
 
 // NewStream makes a stream that does not wait for the default one.
 func (c Context) NewStream() (Stream, Result) {
