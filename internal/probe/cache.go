@@ -68,8 +68,8 @@ func variablePrefixes(api device.API) []string {
 		prefixes += cuda + mesa + " GPUPIN_OPENCL OCL_ICD OPENCL_ POCL_ RUSTICL_ ROCR_ HIP_ HSA_ GPU_DEVICE ZE_ NEO"
 	case device.EGL:
 		prefixes += mesa + " GPUPIN_TABLE __EGL_"
-	case device.Vulkan:
-		prefixes += mesa + " GPUPIN_TABLE GPUPIN_DISABLE VK_ __VK_ XDG_CONFIG_ XDG_DATA_ DISPLAY WAYLAND_DISPLAY DISABLE_LAYER NODEVICE_SELECT"
+	case device.Vulkan: // NVIDIA's driver loads its EGL vendor.
+		prefixes += mesa + " GPUPIN_TABLE GPUPIN_DISABLE __EGL_ VK_ __VK_ XDG_CONFIG_ XDG_DATA_ DISPLAY WAYLAND_DISPLAY DISABLE_LAYER NODEVICE_SELECT"
 	}
 	if api == device.EGL || api == device.Vulkan {
 		prefixes += " CUDA_VISIBLE_DEVICES" // The plug-in follows it.

@@ -56,7 +56,7 @@ func benchmarkCommand(h host, b *testing.B, list, query string) {
 		})
 		b.Run("pinned-call-"+api, func(b *testing.B) {
 			times := pair(b, 3, "time-call "+api)
-			reportRatio(b, times[0], times[1], "ns")
+			reportRatio(b, times[0], times[1], "empty-calls")
 		})
 	}
 }

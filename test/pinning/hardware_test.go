@@ -80,11 +80,16 @@ func TestHardwareNoneHidesTheCardFromEveryAPI(t *testing.T) {
 	}
 }
 
-// check must notice when the driver does not call the plug-in.
+// check must notice when a driver or loader does not call the plug-in.
 func TestHardwareCheckFindsALeak(t *testing.T) {
 	h := realHost(t)
-	statuses, status := h.statuses(`gpupin run --gpu none -- sh -c 'CUDA_INJECTION64_PATH=$CUDA_INJECTION64_PATH.gone XDG_CONFIG_DIRS= exec "$@"' sh`)
-	if status != 1 || statuses["cuda-rewritten"] != "leaking" || statuses["vulkan"] != "leaking" {
+	statuses, status := h.statuses(`gpupin run --gpu none -- sh -c 'CUDA_INJECTION64_PATH=$CUDA_INJECTION64_PATH.gone exec "$@"' sh`)
+	if status != 1 || statuses["cuda-rewritten"] != "leaking" {
+		t.Errorf("status %d, %v", status, statuses)
+	}
+	// Under "none" this would show nothing, since NVIDIA's Vulkan driver needs its EGL vendor.
+	statuses, status = h.statuses("gpupin run --gpu 0 -- env CUDA_VISIBLE_DEVICES=63 XDG_CONFIG_DIRS=")
+	if status != 1 || statuses["vulkan"] != "leaking" {
 		t.Errorf("status %d, %v", status, statuses)
 	}
 }
@@ -98,7 +103,7 @@ func BenchmarkHardwarePeers(b *testing.B) {
 	h := realHost(b)
 	for module, line := range map[string]string{
 		"gpustat": "python3 -m gpustat --json",
-		"nvitop":  "python3 -m nvitop.select --free-memory 1GiB",
+		"nvitop":  "python3 -m nvitop.select -n 1 -f 1GiB",
 	} {
 		b.Run(module, func(b *testing.B) {
 			if h.try("python3 -c 'import "+module+"'").Status != 0 {

@@ -254,17 +254,26 @@ def vulkan_first():
     print(vulkan_name(lib, physical))
 
 
-# Timing, in nanoseconds
+# Timing
 
 
 def time_start(api):
+    """Prints the nanoseconds that it takes to list the devices."""
     start = time.perf_counter_ns()
     {"cuda": cuda_devices, "opencl": opencl_devices, "egl": lambda: GL().devices(), "vulkan": vulkan_devices}[api]()
     print(time.perf_counter_ns() - start, flush=True)
     os._exit(0)
 
 
+def batch(function, arguments):
+    start = time.perf_counter_ns()
+    for _ in range(1000):
+        function(*arguments)
+    return time.perf_counter_ns() - start
+
+
 def time_call(api):
+    """Prints a call's cost in empty calls, since a processor's speed differs more between processes than that."""
     if api == "cuda":
         function, arguments = cuda_context().cuCtxSynchronize, ()
     elif api == "opencl":
@@ -279,13 +288,7 @@ def time_call(api):
     else:
         lib, _, device = vulkan_open()
         function, arguments = lib.vkGetDeviceQueue, (device, 0, 0, byref(c_void_p()))
-    batches = []
-    for _ in range(50):
-        start = time.perf_counter_ns()
-        for _ in range(1000):
-            function(*arguments)
-        batches.append((time.perf_counter_ns() - start) / 1000)
-    print(statistics.median(batches), flush=True)
+    print(statistics.median(batch(function, arguments) / batch(c.CDLL(None).abs, (0,)) for _ in range(100)), flush=True)
     os._exit(0)
 
 
