@@ -23,7 +23,7 @@ func (e Entry) Who() string {
 	who := fmt.Sprintf("pid %d (%s, %s, for %s)",
 		e.PID, text.Safe(e.Command), text.Safe(name), max(0, time.Since(e.Since)).Round(time.Second))
 	switch {
-	case e.process.realm != self().realm:
+	case e.process.realm != 0 && self().realm != 0 && e.process.realm != self().realm:
 		return who + " in another PID namespace"
 	case e.State() == Ended:
 		return "something left running by " + who

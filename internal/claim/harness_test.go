@@ -151,7 +151,7 @@ func (j job) refused(t testing.TB) {
 type child struct {
 	*exec.Cmd
 	t     testing.TB
-	input io.Closer
+	input io.WriteCloser
 	lines chan string
 }
 

@@ -159,6 +159,10 @@ func TestNestingIsKnownWithoutTheEnvironment(t *testing.T) {
 	for _, how := range []string{"exec env -i %s", "env -i %s; exit"} {
 		dir := freshFolder(t)
 		inner := FolderVariable + "=" + dir + " '" + job{Cards: one, Mode: alone}.variable() + "' " + exe
-		job{Cards: one, Mode: alone, Exec: fmt.Sprintf(how, inner)}.start(t).says("held a")
+		parent := job{Cards: one, Mode: alone, Exec: "echo running; read; " + fmt.Sprintf(how, inner)}.start(t).says("running")
+		// This waiter names no parent either, but is no sibling.
+		job{Cards: one, Mode: alone, Wait: true}.start(t).says("queued")
+		fmt.Fprintln(parent.input)
+		parent.says("held a")
 	}
 }

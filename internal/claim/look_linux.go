@@ -88,7 +88,8 @@ func readCard(f file, nest nest) (card Card, content []byte, err error) {
 			holder.Mode = locked[i].Mode
 			card.Holders[i] = holder
 		} else if holder.State() == Running {
-			holder.unlocked, taken[seat] = true, true
+			// It may only have come since the locks were read.
+			holder.unlocked, taken[seat] = !f.present(holder.ID), true
 			card.Holders = append(card.Holders, holder)
 		}
 	}
@@ -136,9 +137,15 @@ func byArrival(a, b Entry) int {
 // ahead returns the nearest waiter that has the right to this card before me.
 func (c Card) ahead(me Entry, f file, content []byte) (Entry, bool) {
 	// Within an outer claim, only its other children count. The rest may be waiting for it to end.
-	nested := c.Claims() < len(c.Holders)
+	var innermost Entry
+	for _, holder := range c.Holders {
+		if holder.Outer && !holder.Since.Before(innermost.Since) {
+			innermost = holder
+		}
+	}
 	for _, waiter := range slices.Backward(queued(content, true)) {
-		if byArrival(waiter, me) < 0 && waiter.competes(me.Mode) && (!nested || waiter.Parent == me.Parent) && f.present(waiter.ID) {
+		counts := innermost.ID == 0 || waiter.Parent == innermost.ID
+		if counts && byArrival(waiter, me) < 0 && waiter.competes(me.Mode) && f.present(waiter.ID) {
 			return waiter, true
 		}
 	}

@@ -151,6 +151,9 @@ func (t *ticket) sleep(ctx context.Context, giveUp <-chan struct{}, view View, r
 	recheck = recheck || len(obstacles) == 0
 	watches := 0
 	for event, o := range obstacles {
+		if o.unlocked && o.lapsed() {
+			return nil // It was released while the view was taken, and its process may live on.
+		}
 		if watches++; t.rung[event] || watches > mostWatches {
 			recheck = true
 		} else if stop, err := o.watch(func() { gone <- event }); err != nil {

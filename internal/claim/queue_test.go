@@ -39,7 +39,9 @@ func TestLaterRequestsDoNotOvertakeOneForTwoCards(t *testing.T) {
 	pair.says("held a b")
 	later.staysQuiet()
 	pair.kill()
-	later.says("held a")
+	if line := later.line(); line != "held a" && line != "held b" {
+		t.Errorf("the later request says %q", line)
+	}
 }
 
 func TestWaiterHoldsUpOnlyItsOwnCards(t *testing.T) {
