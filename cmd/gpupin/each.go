@@ -183,6 +183,9 @@ func (f eachFlags) conclude(s jobs.Summary, err error) error {
 		say("%v", err)
 	}
 	if err == nil && s.Signal == 0 && s.Failed+s.FailedBefore == 0 {
+		if s.Succeeded+s.Skipped == 0 {
+			say("the list has no jobs")
+		}
 		return nil
 	}
 	tally := s.Tally(f.runner.Total)

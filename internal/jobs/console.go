@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"sync"
 )
@@ -33,8 +34,8 @@ func (c *Console) print(to io.Writer, lines []byte) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.bar != "" {
-		io.WriteString(c.Stderr, eraseLine)
-		defer io.WriteString(c.Stderr, c.bar)
+		fmt.Fprint(c.Stderr, eraseLine)
+		defer fmt.Fprint(c.Stderr, c.bar)
 	}
 	_, err := to.Write(lines)
 	return err
@@ -46,7 +47,7 @@ func (c *Console) show(bar string) {
 	defer c.mu.Unlock()
 	if bar != c.bar {
 		c.bar = bar
-		io.WriteString(c.Stderr, eraseLine+bar)
+		fmt.Fprint(c.Stderr, eraseLine+bar)
 	}
 }
 

@@ -117,7 +117,7 @@ func TestCountRewindsAFileAndLeavesAPipeAlone(t *testing.T) {
 	pipe, writer, err := os.Pipe()
 	must(t, err)
 	defer pipe.Close()
-	writer.WriteString("a\nb\n")
+	fmt.Fprint(writer, "a\nb\n")
 	writer.Close()
 	for input, want := range map[io.ReadSeeker]int{file: 2, pipe: 0} {
 		count, err := Count(input, "jobs.txt")

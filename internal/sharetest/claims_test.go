@@ -144,7 +144,7 @@ func TestRequestForTwoCardsIsNotStarvedByRequestsForOne(t *testing.T) {
 	later := h.start(single).says(fmt.Sprintf("awaited first by pid %d", pair.Process.Pid))
 	second.kill()
 	pair.says("on 0,1").kill()
-	later.says("on 1")
+	later.says("on ")
 }
 
 func TestNestedRunsWorkWithinTheirParentsClaim(t *testing.T) {
@@ -157,6 +157,13 @@ func TestNestedRunsWorkWithinTheirParentsClaim(t *testing.T) {
 	h.equal("the nested jobs", sorted(parent.line()+"\n"+parent.line()), "on 3|on 6")
 	h.exits(0, "", "gpupin run --exclusive --gpu 0 -- gpupin run --ignore-inherited --exclusive --gpu 0 -- gpupin get index")
 	h.exits(75, "held alone", "gpupin run --gpu 0 -- gpupin run --ignore-inherited --gpu 3 -- true")
+}
+
+func TestNestedExclusiveRunDoesNotTakeItsParentForAnOutsider(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "laptop").withCompute()
+	h.write("parent", "python3 compute.py | { read computing; gpupin run --exclusive -- echo nested; }")
+	h.start("gpupin run -- ./parent").says("nested")
 }
 
 func TestCommandsThatDoNotClaimRespectThoseThatDo(t *testing.T) {

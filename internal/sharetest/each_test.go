@@ -24,7 +24,7 @@ func TestCopiesOfAScriptLandOnDifferentCardsInVulkan(t *testing.T) {
 func TestCopiesGoOnTheBestKindAndNeedAllTheirCards(t *testing.T) {
 	t.Parallel()
 	h := simulated(t, "laptop")
-	h.equal("two slots", h.lines("gpupin each --slots 2 -- echo"), "[rank 0 gpu 0] |[rank 1 gpu 0]")
+	h.equal("two slots", h.lines("gpupin each --slots 2 -- echo hi"), "[rank 0 gpu 0] hi|[rank 1 gpu 0] hi")
 	holder := h.start("gpupin run --exclusive -- " + stay).says("on 0")
 	h.equal("output", h.exits(1, "held alone", "gpupin each --gpu all -- echo").Stdout, "")
 	waiter := h.start("gpupin each --gpu all --wait -- true").says("waiting")
@@ -112,6 +112,7 @@ func TestBadJobFileIsRefusedBeforeAnythingRuns(t *testing.T) {
 	h := simulated(t, "laptop")
 	h.write("jobs", "echo ran\n\necho "+strings.Repeat("x", 200_000))
 	h.equal("the output", h.exits(1, "line 3 of jobs is longer than", "gpupin each --jobs jobs").Stdout, "")
+	h.exits(0, "has no jobs", "gpupin each --jobs /dev/null")
 	h.exits(1, "no such file", "gpupin each --jobs absent")
 	h.exits(1, "is a directory", "gpupin each --jobs .")
 	h.write("jobs", "true\n")

@@ -44,7 +44,8 @@ func TestHardwareTorchrunRanksComputeOnTheirCard(t *testing.T) {
 	h.write("modes.sh", "#!/bin/sh\nset -e\nfor mode in only first graphics; do gpupin run --gpu 0 --per-rank=$mode -- python3 train.py; done\n")
 	uuid := h.lines("gpupin get --gpu 0 uuid")
 	// This module is what the torchrun command runs.
-	const torchrun = "python3 -m torch.distributed.run --master-addr 127.0.0.1 --master-port 29713 --nproc-per-node 2 --no-python "
+	const torchrun = "env -u CUDA_VISIBLE_DEVICES python3 -m torch.distributed.run " +
+		"--master-addr 127.0.0.1 --master-port 29713 --nproc-per-node 2 --no-python "
 
 	result := h.exits(0, "rank 1 shares GPU 0", torchrun+"gpupin run --gpu 0 --per-rank -- ./modes.sh")
 	want := strings.Repeat("rank 0 sees 1, sums 6 on "+uuid+"\n", 3) + strings.Repeat("rank 1 sees 1, sums 6 on "+uuid+"\n", 3)
