@@ -55,6 +55,8 @@ type Selection struct {
 	GPUs []GPU
 	// Reasons says, for each of GPUs, why it won.
 	Reasons []string
+	// Source says where the choice came from, if not from the caller: a variable, a file or a mask.
+	Source string
 	// Inventory is what was chosen from.
 	Inventory Inventory
 }

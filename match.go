@@ -40,7 +40,14 @@ type matcher struct {
 // named returns the GPUs that an item names, whether or not they can be had.
 func (m *matcher) named(it item) ([]GPU, error) {
 	switch it.kind {
-	case bestItem, allItem:
+	case bestItem:
+		// Asking for memory must not send a job to the integrated GPU, which can claim all the system's.
+		discrete := func(g GPU) bool { return isHardware(g) && g.Kind == Discrete }
+		if m.choice.MinFree > 0 && slices.ContainsFunc(m.inv.GPUs, func(g GPU) bool { return discrete(g) && g.Allowed }) {
+			return filter(m.inv.GPUs, discrete), nil
+		}
+		return filter(m.inv.GPUs, isHardware), nil
+	case allItem:
 		return filter(m.inv.GPUs, isHardware), nil
 	case vendorItem:
 		return filter(m.inv.GPUs, func(g GPU) bool { return isHardware(g) && g.Vendor == it.value }), nil

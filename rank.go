@@ -9,8 +9,8 @@ import (
 )
 
 // Compare is the default ranking, and is negative if a is the better GPU: discrete before integrated,
-// whatever memory each reports; then fewest claims; then most free memory that is not booked, where a sleeping card counts as
-// idle; then lowest row.
+// whatever memory each reports; then fewest claims; then most free memory that is not booked, where a
+// sleeping card counts as idle; then lowest row.
 func Compare(a, b GPU) int {
 	return cmp.Or(
 		cmp.Compare(kindRank(a.Kind), kindRank(b.Kind)),
@@ -67,7 +67,7 @@ func (s Shortlist) Pick(available func(GPU) bool) (Selection, bool) {
 	if s.RowOrder {
 		slices.SortFunc(order, func(a, b int) int { return cmp.Compare(p.picked[a].Index, p.picked[b].Index) })
 	}
-	selection := Selection{Inventory: s.Inventory}
+	selection := Selection{Source: s.Source, Inventory: s.Inventory}
 	for _, place := range order {
 		selection.GPUs = append(selection.GPUs, p.picked[place])
 		selection.Reasons = append(selection.Reasons, s.reason(p.picked[place], p.runnerUp(place)))

@@ -107,7 +107,7 @@ func (l *Lease) Split() []*Lease {
 	parts := make([]*Lease, len(l.GPUs))
 	for i, g := range l.GPUs {
 		parts[i] = &Lease{
-			Selection: gpupin.Selection{GPUs: l.GPUs[i : i+1], Reasons: l.Reasons[i : i+1], Inventory: l.Inventory},
+			Selection: gpupin.Selection{GPUs: l.GPUs[i : i+1], Reasons: l.Reasons[i : i+1], Source: l.Source, Inventory: l.Inventory},
 			claim:     l.claim.Split(g.ID()),
 		}
 	}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -81,17 +83,34 @@ func plan(choice gpupin.Choice, selection gpupin.Selection, options pin.Options,
 	if verbose {
 		explain(selection)
 	}
-	// Someone who counts as another API does may have meant an NVIDIA card by that number.
-	byRow := choice.Selector != "" && strings.Trim(choice.Selector, "0123456789,- ") == "" && len(selection.GPUs) > 0 &&
-		strings.Contains(choice.Selector, strconv.Itoa(selection.GPUs[0].Index))
-	hidden := slices.ContainsFunc(selection.Inventory.GPUs, func(g gpupin.GPU) bool { return g.IsCUDA() && g.Allowed })
-	if byRow && hidden && !slices.ContainsFunc(selection.GPUs, gpupin.GPU.IsCUDA) {
-		say("CUDA cannot use GPU %s, so it will see no GPU", text.List(selection.GPUs))
+	if note := surprise(choice, selection); note != "" {
+		say("%s", note)
 	}
 	for _, warning := range p.Warnings {
 		say("%s", warning)
 	}
 	return p, nil
+}
+
+// surprise words a result that follows the rules, but may not be what was meant. It returns "" for any other.
+func surprise(choice gpupin.Choice, selection gpupin.Selection) string {
+	if len(selection.GPUs) == 0 {
+		return ""
+	}
+	machine, first := selection.Inventory.GPUs, selection.GPUs[0]
+	// Someone who counts as another API does may have meant an NVIDIA card by that number.
+	byRow := strings.Trim(choice.Selector, "0123456789,- ") == "" && strings.Contains(choice.Selector, strconv.Itoa(first.Index))
+	if byRow && !slices.ContainsFunc(selection.GPUs, gpupin.GPU.IsCUDA) &&
+		slices.ContainsFunc(machine, func(g gpupin.GPU) bool { return g.IsCUDA() && g.Allowed }) {
+		return fmt.Sprintf("CUDA cannot use GPU %s, so it will see no GPU", text.List(selection.GPUs))
+	}
+	unasked := choice.Count == 0 && !choice.Every && (choice.Selector == "" && selection.Source == "" || strings.EqualFold(choice.Selector, "best"))
+	if at := slices.IndexFunc(machine, func(g gpupin.GPU) bool { return g.Kind == gpupin.Discrete && g.Allowed }); unasked &&
+		at >= 0 && first.Kind != gpupin.Discrete {
+		return fmt.Sprintf("the best is GPU %s, since GPU %s is passed over: %s",
+			first, machine[at], cmp.Or(machine[at].Unusable, "it does not fit the choice"))
+	}
+	return ""
 }
 
 func explain(selection gpupin.Selection) {

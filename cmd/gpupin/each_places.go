@@ -87,7 +87,7 @@ func (p *placer) nextFree(ctx context.Context, _ jobs.Job) (jobs.Place, error) {
 // pinEach plans every pin before any job starts, so that one which cannot be made stops the run early.
 func (p *placer) pinEach(selection gpupin.Selection) error {
 	for i, gpu := range selection.GPUs {
-		one := gpupin.Selection{GPUs: selection.GPUs[i : i+1], Inventory: selection.Inventory}
+		one := gpupin.Selection{GPUs: selection.GPUs[i : i+1], Source: selection.Source, Inventory: selection.Inventory}
 		pinned, err := plan(p.flags.choice, one, p.flags.pin, false)
 		if err != nil {
 			return err

@@ -94,7 +94,7 @@ func (f claimFlags) claim(ctx context.Context) (*lease.Lease, []string, error) {
 	if f.rank == lease.Graphics {
 		f.pin.Graphics = held.GPUs
 	}
-	p, err := plan(f.choice, gpupin.Selection{GPUs: visible, Inventory: held.Inventory}, f.pin, false)
+	p, err := plan(f.choice, gpupin.Selection{GPUs: visible, Source: held.Source, Inventory: held.Inventory}, f.pin, false)
 	if err != nil {
 		held.Release()
 		return nil, nil, err

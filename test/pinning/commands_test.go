@@ -113,6 +113,16 @@ func TestNeedAndMinFree(t *testing.T) {
 	h.fails("gpupin run --min-free 30G -- echo started", 125, "has 24.0 GiB free, less than the 30.0 GiB wanted")
 }
 
+func TestIntegratedGPUNeverStandsInSilently(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "laptop", func(m *machine.Machine) { m.GPUs[0].Missing = []string{"egl"} })
+	h.fails("gpupin run --min-free 5G -- echo started", 125, "GTX 1650 Ti) has 3.9 GiB free")
+	h.want("gpupin get --gpu intel --min-free 5G index", "1")
+	h.fails("gpupin run --need egl -- true", 0, "the best is GPU 1 (Intel UHD Graphics)", "does not fit")
+	h.want("GPUPIN_GPU=intel gpupin run -- true 2>&1", "")
+	simulated(t, "laptop", func(m *machine.Machine) { m.GPUs[0].Lost = true }).fails("gpupin run -- true", 0, "is lost")
+}
+
 func TestMistakesGetOneClearMessage(t *testing.T) {
 	t.Parallel()
 	h := simulated(t, "laptop")
