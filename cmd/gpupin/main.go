@@ -54,6 +54,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(listCommand(), runCommand(), envCommand(), getCommand(), checkCommand())
 	root.AddCommand(eachCommand(), holdCommand())
 	root.AddCommand(selectorsTopic())
+	addPythonSupport(root)
 	return root
 }
 
@@ -98,6 +99,7 @@ func usagef(format string, args ...any) error {
 
 // report prints an error, and returns the exit status for it.
 func report(command *cobra.Command, err error) int {
+	printErrorKind(command, err)
 	if command.Annotations[evaluated] != "" && command.Flag("format").Value.String() != formatJSON {
 		fmt.Println("false") // Otherwise eval would succeed, and the script go on unpinned.
 	}
