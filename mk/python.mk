@@ -1,0 +1,50 @@
+# The Python package. Each file in python/requirements pins one virtual environment under build/.
+PYTHON ?= python3
+VENVS := $(BUILD)/venv
+PYTHON_BIN := $(BUILD)/python-bin
+PYTEST = PATH="$(PYTHON_BIN):$$PATH" PYTHONPATH="$(CURDIR)/python:$(CURDIR)/python/tests" $(VENVS)/$(1)/bin/python -m pytest -q $(PYTEST_FLAGS)
+
+# "make wheel" builds the command itself unless WHEEL_BINARY names one that was built with the tag "prebuilt".
+WHEEL_DIR ?= dist
+WHEEL_BINARY ?=
+WHEEL_PLATFORM ?=
+WHEEL_VERSION ?=
+
+PACKAGES += python3-venv
+TEST_STEPS += test-python
+LINT_STEPS += lint-python
+CI_STEPS += test-python-clients
+HARDWARE_STEPS += hardware-python
+.PHONY: python-commands test-python lint-python test-python-clients wheel hardware-python
+.PRECIOUS: $(VENVS)/%/ready
+
+$(VENVS)/%/ready: python/requirements/%.txt
+	@scripts/need-packages python3-venv
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile -r $<
+	touch $@
+
+python-commands: packages
+	$(GO) build -o $(PYTHON_BIN)/ ./cmd/gpupin ./cmd/gpusim
+
+test-python: python-commands $(VENVS)/test/ready
+	$(call PYTEST,test) python/tests/quick
+
+# Real dask, pyclesperanto, moderngl, MuJoCo, robosuite and Ray on the simulator, and the wheel.
+test-python-clients: python-commands $(VENVS)/clients/ready
+	@scripts/need-packages git libegl-dev libgl-dev libopengl0
+	$(call PYTEST,clients) --durations 5 python/tests/clients
+
+lint-python: $(VENVS)/lint/ready
+	$(VENVS)/lint/bin/ruff check
+	$(VENVS)/lint/bin/ruff format --check --exclude '*.md'
+	$(VENVS)/lint/bin/mypy
+
+wheel: $(VENVS)/wheel/ready
+	GO="$(GO)" GPUPIN_WHEEL_BINARY="$(abspath $(WHEEL_BINARY))" GPUPIN_WHEEL_PLATFORM="$(WHEEL_PLATFORM)" \
+		GPUPIN_WHEEL_VERSION="$(WHEEL_VERSION)" $(VENVS)/wheel/bin/hatchling build --target wheel --directory "$(WHEEL_DIR)"
+
+hardware-python: hardware-go
+	mkdir -p $(HARDWARE)/python/gpupin $(HARDWARE)/python/tests/hardware
+	for folder in gpupin tests tests/hardware; do cp python/$$folder/*.py $(HARDWARE)/python/$$folder/; done
+	cp python/tests/hardware/python.sh $(HARDWARE)/

@@ -1,0 +1,207 @@
+"""Finds the GPU that holds an array, and moves a thread onto it."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import numbers
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from gpupin import _command, _dlpack, _driver, _select
+from gpupin._errors import NoMatchError, NotDeviceMemoryError, SelectorError, TooLateError
+from gpupin._inventory import GPU, gpus
+
+
+@dataclass(frozen=True)
+class Device:
+    """A GPU as CUDA shows it to this process.
+
+    Attributes:
+        ordinal: CUDA's number here, after masks and pins: the N of ``cuda:N`` and ``device_id=N``.
+        uuid: The identity, which means the same in every process and equals ``GPU.id``.
+    """
+
+    ordinal: int
+    uuid: str
+    name: str
+
+    def __str__(self) -> str:
+        return self.uuid
+
+
+def device_of(array: object) -> Device:
+    """Return the GPU that holds an array or address. It makes no context and starts no API.
+
+    ``array`` is anything with DLPack or the CUDA array interface, or an address as an integer or
+    ``ctypes.c_void_p``. The driver is asked who owns the memory, so the answer does not depend on
+    how the array's library counts. Only an empty array, which has no memory, is taken at its word.
+
+    Raises:
+        NotDeviceMemoryError: It is host memory, page-locked included, or freed, or no array at all.
+        DriverError: NVIDIA's driver is missing.
+    """
+    ordinal = None
+    if hasattr(array, "__dlpack_device__"):
+        kind, ordinal = array.__dlpack_device__()
+        if kind not in (_dlpack.CUDA, _dlpack.CUDA_MANAGED):
+            on_host = kind in (_dlpack.CPU, _dlpack.CUDA_HOST)
+            place = "in the host's memory" if on_host else f"on DLPack device type {int(kind)}"
+            raise NotDeviceMemoryError(
+                f"this {type(array).__name__} is {place}; copy it to a CUDA GPU first"
+            )
+    address = _address_of(array)
+    if address == 0 and ordinal is not None:
+        return _device(int(ordinal))
+    return locate(address)[0]
+
+
+@contextlib.contextmanager
+def on(target: object) -> Iterator[Device]:
+    """Make a GPU current on this thread for the length of a ``with`` block.
+
+    ``target`` is an array or address as for ``device_of``, a ``Device``, a ``GPU``, or a selector
+    in a string, such as "cuda:1". The GPU's primary context is made if need be, and stays; no other
+    GPU gets one. Afterwards the thread is as it was, "no context" included. Blocks nest. The state
+    is the thread's, so do not ``await`` or ``yield`` inside one.
+
+    Raises:
+        NoMatchError: CUDA does not show that GPU to this process.
+        NotDeviceMemoryError, DriverError: As for ``device_of``.
+    """
+    if isinstance(target, (str, GPU, Device)):
+        device = _find(_identity(target))
+    else:
+        device = device_of(target)
+    previous = _driver.push_context(device.ordinal)
+    try:
+        with _torch_guard(device.ordinal):
+            yield device
+    finally:
+        _driver.pop_context(previous)
+
+
+def egl_index(target: object) -> int:
+    """Return a GPU's place in this process's list of EGL devices, without starting EGL here.
+
+    ``target`` is as for ``on``. Each call runs the command, so keep the result.
+
+    Raises:
+        NoMatchError: EGL does not show that GPU, or cannot tell it from a like one.
+        TooLateError: EGL started before a ``select`` with ``children_only``, and lists others.
+    """
+    identity = _identity(target)
+    if "EGL" in _select.left_behind:
+        raise TooLateError("EGL started before the last gpupin.select, so its numbering is unknown")
+    gpu = next((gpu for gpu in gpus() if gpu.id == identity), None)
+    if gpu is None or not gpu.apis.get("egl"):
+        label = f"{gpu.index} ({gpu.name})" if gpu else identity
+        raise NoMatchError(
+            f'EGL does not show GPU {label} to this process; "gpupin doctor" says why'
+        )
+    if "egl" in gpu.doubtful:
+        raise NoMatchError(f"EGL gives no ids by which to tell GPU {gpu.index} from a like card")
+    return int(gpu.apis["egl"][0])
+
+
+def locate(address: int) -> tuple[Device, int]:
+    """Return the GPU that owns an address, and where the allocation ends."""
+    found = _driver.allocation(address) if 0 <= address < 2**64 else None
+    if found is None and 0 <= address < 256:
+        raise NotDeviceMemoryError(
+            f'{address} is not an address in GPU memory; to name a device, write "cuda:{address}"'
+        )
+    if found is None:
+        raise NotDeviceMemoryError(
+            f"{address:#x} is not GPU memory; it is the host's, or freed, or another process's"
+        )
+    if found.on_host:
+        raise NotDeviceMemoryError(
+            f"{address:#x} is page-locked host memory; copy it to a GPU first"
+        )
+    return _device(found.ordinal), found.end
+
+
+def as_address(pointer: object) -> int | None:
+    """Return an integer's or a c_void_p's value, or None for anything else."""
+    if isinstance(pointer, ctypes.c_void_p):
+        return pointer.value or 0
+    return int(pointer) if isinstance(pointer, numbers.Integral) else None
+
+
+def _address_of(array: Any) -> int:
+    address = as_address(array)
+    if address is not None:
+        return address
+    # PyTorch's and JAX's own ways also work for tensors that they refuse to export, such as those
+    # that need gradients.
+    for name in ("data_ptr", "unsafe_buffer_pointer"):
+        if callable(method := getattr(array, name, None)):
+            return int(method())
+    if interface := getattr(array, "__cuda_array_interface__", None):
+        return int(interface["data"][0] or 0)
+    if hasattr(array, "__dlpack__"):
+        return _dlpack.address_of(array)
+    raise NotDeviceMemoryError(
+        f"this {type(array).__name__} is not a GPU array: "
+        "it is no address, and has neither DLPack nor the CUDA array interface"
+    )
+
+
+@functools.cache
+def _device(ordinal: int) -> Device:
+    return Device(ordinal, *_driver.identify(ordinal))
+
+
+def _identity(target: object) -> str:
+    if isinstance(target, (GPU, Device)):
+        return str(target)
+    if not isinstance(target, str):
+        return device_of(target).uuid
+    cuda = re.fullmatch(r"cuda:([0-9]+)", target)
+    if cuda and _driver.has_started():
+        return _by_ordinal(int(cuda[1])).uuid
+    # With the record of an earlier select, the command would count as if that were undone.
+    env = {name: value for name, value in os.environ.items() if name != _select.SAVED}
+    identities = _command.run("get", f"--gpu={target}", "id", env=env).split()
+    if len(identities) != 1:
+        raise SelectorError(f'"{target}" selects {len(identities)} GPUs, and one is needed')
+    return identities[0]
+
+
+def _devices() -> list[Device]:
+    return [_device(ordinal) for ordinal in range(_driver.device_count())]
+
+
+def _by_ordinal(ordinal: int) -> Device:
+    """Ask the running CUDA, which may have started under another environment than today's."""
+    devices = _devices()
+    if ordinal >= len(devices):
+        raise NoMatchError(f"there is no cuda:{ordinal}; CUDA shows {_describe(devices)}")
+    return devices[ordinal]
+
+
+def _find(identity: str) -> Device:
+    devices = _devices()
+    for device in devices:
+        if device.uuid == identity:
+            return device
+    raise NoMatchError(f"CUDA does not show GPU {identity}; it shows {_describe(devices)}")
+
+
+def _describe(devices: list[Device]) -> str:
+    return ", ".join(f"cuda:{device.ordinal} ({device.name})" for device in devices)
+
+
+def _torch_guard(ordinal: int) -> contextlib.AbstractContextManager[object]:
+    """PyTorch may keep a device of its own for the thread, which overrules the driver's."""
+    cuda = sys.modules.get("torch.cuda")
+    if cuda is None or not hasattr(cuda, "device") or not cuda.is_initialized():
+        return contextlib.nullcontext()
+    guard: contextlib.AbstractContextManager[object] = cuda.device(ordinal)
+    return guard

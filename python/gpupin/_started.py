@@ -1,0 +1,49 @@
+"""Tells which GPU APIs have read their variables in this process, without starting any."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+
+from gpupin import _driver
+
+# A loader maps vendors' libraries at its first call, not when it is itself loaded.
+_VENDOR_LIBRARIES = {
+    "OpenCL": r"lib(nvidia-opencl|igdrcl|intelocl|amdocl\d*|pocl|(Rusticl|Mesa)OpenCL)[-.]",
+    "EGL": r"libEGL_|gpupin-plugin-\w+/egl-",
+    "Vulkan or GLX": r"libvulkan_|amdvlk\d*\.so|libGLX_",  # NVIDIA has one library for both.
+    "Level Zero": r"libze_intel_gpu",
+}
+
+_cuda_started_before_fork = False
+
+
+def started_apis() -> list[str]:
+    """Return the names of the APIs that would no longer follow a change of environment."""
+    with open("/proc/self/maps", errors="replace") as file:
+        maps = file.read()
+    apis = ["CUDA"] if _cuda_started_before_fork or _driver.has_started() else []
+    apis += [api for api, name in _VENDOR_LIBRARIES.items() if re.search(f"/(?:{name})", maps)]
+    if "/dev/kfd" in _open_files():
+        apis.append("HIP")
+    if not apis and "/libgpupin.so" in maps:
+        apis.append("OpenCL or Vulkan")  # under a pin that left it no driver to load
+    return apis
+
+
+def _open_files() -> list[str]:
+    paths = []
+    for descriptor in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):
+            paths.append(os.readlink(f"/proc/self/fd/{descriptor}"))
+    return paths
+
+
+def _before_fork() -> None:
+    """Remember what the child cannot find out: its driver claims not to have started."""
+    global _cuda_started_before_fork
+    _cuda_started_before_fork = _cuda_started_before_fork or _driver.has_started()
+
+
+os.register_at_fork(before=_before_fork)
