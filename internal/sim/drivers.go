@@ -118,6 +118,9 @@ func listDevices(m *machine.Machine, d driver) []device {
 		card := present(m, d, unit{gpu, machine.Whole})
 		card.drivable = serves
 		cards = append(cards, card)
+		if machine.Covers([]string{"hip", "ze", "opencl.amd", "opencl.intel"}, d.name) && g.Tiles > 1 {
+			cards = append(cards, slices.Repeat([]device{card}, g.Tiles-1)...)
+		}
 		for i, s := range g.Slices {
 			if serves && !s.NoAccess {
 				sliced = append(sliced, present(m, d, unit{gpu, i}))

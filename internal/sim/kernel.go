@@ -108,6 +108,14 @@ func (t tree) addGPU(m *machine.Machine, g *machine.GPU) {
 		t.addNVIDIA(m, g)
 	case "amdgpu":
 		t.addAMDGPU(dir, g)
+	case "xe":
+		for tile := range max(g.Tiles, 1) {
+			t.folder(fmt.Sprint(dir, "/tile", tile))
+		}
+	case "i915":
+		for tile := 0; g.Card != nil && tile < max(g.Tiles, 1); tile++ {
+			t.folder(fmt.Sprint(dir, "/drm/card", *g.Card, "/gt/gt", tile))
+		}
 	}
 }
 
@@ -188,21 +196,29 @@ func (t tree) addAMDGPU(dir string, g *machine.GPU) {
 func (t tree) addKFD(m *machine.Machine) {
 	const nodes = "sys/devices/virtual/kfd/kfd/topology/nodes"
 	const properties = "cpu_cores_count %d\nsimd_count %d\nvendor_id %d\ndevice_id %d\nlocation_id %d\ndomain %d\ndrm_render_minor %d\n"
+	const firstPartitionNode = 1000
 	next := 1
 	for _, i := range m.Sorted(m.Order.KFD) {
 		g := &m.GPUs[i]
 		if g.Driver != "amdgpu" || g.Lost || machine.Covers(g.Missing, "hip.amd") {
 			continue
 		}
-		dir, at := fmt.Sprint(nodes, "/", next), g.Address()
-		t.file(dir+"/gpu_id", "%d\n", 50000+next)
-		t.file(dir+"/properties", properties+"unique_id %d\n", 0, 192, g.VendorID(), g.DeviceID,
-			at.Bus<<8|at.Device<<3|at.Function, at.Domain, *cmp.Or(g.Render, new(0)), uniqueID(g))
-		t.file(dir+"/mem_banks/0/properties", "heap_type 1\nsize_in_bytes %d\n", g.MemoryMiB*mib)
+		for partition := range uint32(max(g.Tiles, 1)) {
+			dir, at, render := fmt.Sprint(nodes, "/", next), g.Address(), *cmp.Or(g.Render, new(0))
+			if partition > 0 {
+				// It has a render node of its own, on the platform bus.
+				render = firstPartitionNode + next
+				t.addDRM(fmt.Sprint("sys/devices/platform/amdgpu_xcp_", next), "renderD", &render, !g.NoAccess)
+			}
+			t.file(dir+"/gpu_id", "%d\n", 50000+next)
+			t.file(dir+"/properties", properties+"unique_id %d\n", 0, 192, g.VendorID(), g.DeviceID,
+				at.Bus<<8|at.Device<<3|at.Function|partition, at.Domain, render, uniqueID(g))
+			t.file(dir+"/mem_banks/0/properties", "heap_type 1\nsize_in_bytes %d\n", g.MemoryMiB*mib)
+			next++
+		}
 		if !g.NoAccess {
 			t.file("dev/kfd", "")
 		}
-		next++
 	}
 	if next > 1 {
 		t.link("sys/class/kfd/kfd", "sys/devices/virtual/kfd/kfd")

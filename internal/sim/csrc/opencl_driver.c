@@ -109,8 +109,13 @@ static cl_int give_extensions(const sim_device *device, size_t room, void *value
 }
 
 /* AMD has only its own query, and NVIDIA has both its own and the standard one. */
-static cl_int give_address(const sim_card *card, cl_device_info key, size_t room, void *value, size_t *size) {
+static cl_int give_address(const sim_device *device, cl_device_info key, size_t room, void *value,
+                           size_t *size) {
+    const sim_card *card = device->card;
     cl_device_pci_bus_info_khr at = {card->pci_domain, card->pci_bus, card->pci_device, card->pci_function};
+    /* The kernel puts a partition's number where the function goes. */
+    for (const sim_device *other = driver->devices; plays("amd") && other < device; other++)
+        at.pci_function += other->card == card;
     if (rubbish())
         sim_scribble(&at, sizeof at);
     if (key == CL_DEVICE_TOPOLOGY_AMD && plays("amd"))
@@ -139,7 +144,7 @@ static cl_int give_vendor_info(const sim_device *device, cl_device_info key, siz
         return GIVE(cl_uint, device->card->compute_major);
     if (key == CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV && plays("nvidia"))
         return GIVE(cl_uint, device->card->compute_minor);
-    return device->has_pci ? give_address(device->card, key, room, value, size) : CL_INVALID_VALUE;
+    return device->has_pci ? give_address(device, key, room, value, size) : CL_INVALID_VALUE;
 }
 
 static cl_int get_device_info(cl_device_id handle, cl_device_info key, size_t room, void *value,

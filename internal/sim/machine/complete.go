@@ -57,7 +57,7 @@ func (m *Machine) Complete() error {
 func (m *Machine) checkCounts() error {
 	gpus, processes := len(m.GPUs), 0
 	for _, g := range m.GPUs {
-		gpus += len(g.Slices)
+		gpus += len(g.Slices) + max(g.Tiles-1, 0)
 		processes += len(g.Processes)
 	}
 	return firstError(

@@ -38,12 +38,19 @@ func (g *GPU) complete(m *Machine, position int) error {
 		atMost("class", g.Class, 0xffffff), atMost("revision", g.Revision, 0xff),
 		atMost("the size of peer_group", uint(g.PeerGroup), math.MaxInt32),
 		checkDrivers("no_ids", g.NoIDs), checkDrivers("missing", g.Missing), g.checkExtraDrivers(),
-		g.completeBus(),
+		g.checkTiles(), g.completeBus(),
 	); err != nil {
 		return err
 	}
 	seed := fmt.Sprint(m.Name, position, g.PCI)
 	return firstError(g.completeUUID(seed), g.completeSlices(seed), g.checkUse())
+}
+
+func (g *GPU) checkTiles() error {
+	if g.Tiles != 0 && g.Vendor == NVIDIA {
+		return errors.New("only AMD and Intel cards have tiles; NVIDIA's have slices")
+	}
+	return atMost("tiles", uint(g.Tiles), MaxTiles)
 }
 
 func (g *GPU) checkExtraDrivers() error {

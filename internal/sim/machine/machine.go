@@ -8,8 +8,9 @@ const Version = 1
 // Limits on a machine.
 const (
 	MaxFileSize  = 1 << 20
-	MaxGPUs      = 256 // cards and MIG slices together
+	MaxGPUs      = 256 // cards, tiles and MIG slices together
 	MaxSlices    = 7   // on one card
+	MaxTiles     = 8
 	MaxDevices   = 256
 	MaxProcesses = 1024
 	MaxText      = 80      // bytes in a name
@@ -120,6 +121,9 @@ type GPU struct {
 	Missing []string `toml:"missing,omitempty"`
 	// ExtraDrivers lists second drivers that serve the card too, such as "vulkan.amdvlk".
 	ExtraDrivers []string `toml:"extra_drivers,omitempty"`
+
+	// Tiles, if above 1, is how many compute devices the card is: Intel's tiles, or AMD's partitions.
+	Tiles int `toml:"tiles,omitempty"`
 
 	// MIG is implied by Slices.
 	MIG       bool      `toml:"mig,omitempty"`

@@ -20,6 +20,9 @@ func Random(seed uint64, cards int) *Machine {
 	for i := range cards {
 		g := models[r.IntN(len(models))]
 		address := Address{Bus: uint32(buses[i])}
+		if address.Bus == 0 {
+			address.Device = 6 // 00:00.0 is the host bridge.
+		}
 		if byDomain {
 			address = Address{Domain: uint32(buses[i]+1) * 0x1f3}
 		}
