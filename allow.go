@@ -3,7 +3,6 @@ package gpupin
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gpupin/gpupin/internal/environ"
@@ -18,10 +17,11 @@ type limit struct {
 }
 
 // allow sets Allowed on each row, from the inherited pin and masks.
-func (s *survey) allow(rows []*row, cudaOrder []*row) Inherited {
+func (s *survey) allow(j *joiner) Inherited {
+	rows := j.rows
 	limits := []limit{amdLimit(rows, s.own), intelLimit(rows, s.own)}
 	if s.pin == nil {
-		limits = slices.Insert(limits, 0, cudaLimit(rows, cudaOrder, s.own))
+		limits = slices.Insert(limits, 0, s.cudaLimit(j))
 	}
 	var named []*row
 	var sources []string
@@ -64,7 +64,8 @@ func (s *survey) pinnedRows(rows []*row) (pinned []*row) {
 	return pinned
 }
 
-func cudaLimit(rows, cudaOrder []*row, env environ.Env) limit {
+func (s *survey) cudaLimit(j *joiner) limit {
+	rows, env := j.rows, s.own
 	mask, set := env[inherit.CUDAMask]
 	cards := slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return !r.IsCUDA() || !r.openable })
 	// Without an NVIDIA card the mask is AMD's, or a leftover. But an empty one still means "no GPU".
@@ -72,8 +73,15 @@ func cudaLimit(rows, cudaOrder []*row, env environ.Env) limit {
 		return limit{}
 	}
 	numbered := slices.DeleteFunc(slices.Clone(cards), func(r *row) bool { return r.Parent != "" })
-	if !countsInRowOrder(gpusOf(cards), env) {
-		numbered = cudaOrder // If CUDA could not be asked, no number is guessed at.
+	if needsCUDA(gpusOf(cards), env) {
+		if own := s.ownAnswers[CUDA]; own != nil && own.Fault == "" {
+			shown := slices.DeleteFunc(j.place(CUDA, own.Entries, nil), func(r *row) bool { return r == nil })
+			return limit{[]string{inherit.CUDAMask}, cards, shown}
+		}
+		// No number is guessed at. Beside a card in MIG mode, CUDA's list without a mask is no guide either.
+		if numbered = j.cudaOrder; slices.ContainsFunc(cards, func(r *row) bool { return r.Unusable == partitioned }) {
+			numbered = nil
+		}
 	}
 	all := slices.Concat(numbered, slices.DeleteFunc(slices.Clone(cards), func(r *row) bool { return slices.Contains(numbered, r) }))
 	uuids := make([]string, len(all))
@@ -81,6 +89,13 @@ func cudaLimit(rows, cudaOrder []*row, env environ.Env) limit {
 		uuids[i] = r.UUID
 	}
 	return limit{[]string{inherit.CUDAMask}, cards, rowsAt(all, inherit.VisibleToCUDA(mask, uuids, len(numbered)))}
+}
+
+// needsCUDA reports whether only CUDA itself can tell what its mask leaves. Drivers before 470 spell a slice
+// MIG-GPU-<card>/<GPU instance>/<compute instance>.
+func needsCUDA(gpus []GPU, env environ.Env) bool {
+	tokens := inherit.ParseCUDA(env[inherit.CUDAMask])
+	return len(tokens) > 0 && tokens[0].UUID == "" && !countsInRowOrder(gpus, env) || strings.Contains(env[inherit.CUDAMask], "MIG-GPU-")
 }
 
 // countsInRowOrder reports whether the numbers in a CUDA mask are sure to be row numbers. CUDA puts the
@@ -106,10 +121,9 @@ func (inv Inventory) wantedForLimits() (wanted facts) {
 		return wanted
 	}
 	switch {
-	case len(tokens) == 0:
-	case tokens[0].UUID == "" && !countsInRowOrder(inv.GPUs, env):
+	case needsCUDA(inv.GPUs, env):
 		wanted |= cudaFacts
-	case slices.ContainsFunc(inv.GPUs, lacksUUID):
+	case len(tokens) > 0 && slices.ContainsFunc(inv.GPUs, lacksUUID):
 		wanted |= nvmlFacts
 	}
 	return wanted
@@ -118,79 +132,6 @@ func (inv Inventory) wantedForLimits() (wanted facts) {
 // lacksUUID is true of an NVIDIA card that was not used since boot, or is lost. Only NVML can tell which.
 func lacksUUID(g GPU) bool {
 	return g.IsCUDA() && g.Index != NoIndex && g.UUID == ""
-}
-
-func amdLimit(rows []*row, env environ.Env) limit {
-	agents, uuids := numberedBy(rows, HIP)
-	l := limit{governed: agents}
-	left := inherit.VisibleToROCr(env, uuids)
-	if env.Has(inherit.ROCrMask) {
-		l.variables = append(l.variables, inherit.ROCrMask)
-	}
-	name := inherit.HIPVariable(env)
-	// Schedulers write one choice into every vendor's mask. HIP would apply it twice, and see nothing.
-	repeated := env.Has(inherit.ROCrMask) && env[name] == env[inherit.ROCrMask]
-	foreign := name == inherit.CUDAMask && slices.ContainsFunc(rows, func(r *row) bool { return r.IsCUDA() && r.openable })
-	if name != "" && !repeated && !foreign {
-		left, l.variables = inherit.VisibleToHIP(env[name], left, uuids), append(l.variables, name)
-	}
-	if len(agents) == 0 || len(l.variables) == 0 {
-		return limit{}
-	}
-	l.left = rowsAt(agents, left)
-	return l
-}
-
-func intelLimit(rows []*row, env environ.Env) limit {
-	devices := levelZeroOrder(rows, env)
-	if len(devices) == 0 || env[inherit.ZeMask] == "" {
-		return limit{}
-	}
-	return limit{[]string{inherit.ZeMask}, devices, rowsAt(devices, inherit.VisibleToLevelZero(env, len(devices)))}
-}
-
-// levelZeroOrder puts discrete cards first, unless PCI order is asked for.
-func levelZeroOrder(rows []*row, env environ.Env) []*row {
-	devices, _ := numberedBy(rows, LevelZero)
-	if env[inherit.ZeOrder] != "1" {
-		slices.SortStableFunc(devices, func(a, b *row) int { return kindRank(a.Kind) - kindRank(b.Kind) })
-	}
-	return devices
-}
-
-// numberOthers works out the caller's numbers in HIP and Level Zero.
-func numberOthers(rows []*row, env environ.Env) {
-	agents, uuids := numberedBy(rows, HIP)
-	left := inherit.VisibleToROCr(env, uuids)
-	if name := inherit.HIPVariable(env); name != "" {
-		left = inherit.VisibleToHIP(env[name], left, uuids)
-	}
-	number := func(api API, devices []*row, visible []int) {
-		for n, at := range visible {
-			r := devices[at]
-			if r.APIs == nil {
-				r.APIs = map[API][]string{}
-			}
-			r.APIs[api] = append(r.APIs[api], strconv.Itoa(n))
-		}
-	}
-	number(HIP, agents, left)
-	devices := levelZeroOrder(rows, env)
-	number(LevelZero, devices, inherit.VisibleToLevelZero(env, len(devices)))
-}
-
-// numberedBy returns the row and UUID behind each number of an API's mask. A partitioned card recurs.
-func numberedBy(rows []*row, api API) (devices []*row, uuids []string) {
-	byNumber := map[int]*row{}
-	for _, r := range rows {
-		for _, n := range r.MaskNumbers[api] {
-			byNumber[n] = r
-		}
-	}
-	for n := 0; byNumber[n] != nil; n++ {
-		devices, uuids = append(devices, byNumber[n]), append(uuids, byNumber[n].UUID)
-	}
-	return devices, uuids
 }
 
 func rowsAt(rows []*row, positions []int) (picked []*row) {

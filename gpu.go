@@ -112,6 +112,9 @@ type GPU struct {
 	Reach []API `json:"-"`
 	// MaskNumbers holds the GPU's numbers in ROCR_VISIBLE_DEVICES (under HIP) and in ZE_AFFINITY_MASK.
 	MaskNumbers map[API][]int `json:"-"`
+	// MaskParts holds those of the GPU's partitions or tiles that an inherited mask leaves, counted from 0.
+	// It is nil where no mask singles any out.
+	MaskParts []int `json:"-"`
 	// SystemNames are the names that the kernel and the PCI database give, and DriverNames the APIs'.
 	SystemNames []string `json:"-"`
 	DriverNames []string `json:"-"`

@@ -32,7 +32,19 @@ func (j *joiner) describe(a *answer) {
 		if a.API == CUDA {
 			j.cudaOrder = append(j.cudaOrder, r)
 		}
-		r.absorb(a.API, a.Entries[i])
+		e := a.Entries[i]
+		if slices.Contains(r.Doubtful, a.API) && j.count(func(other *row) bool {
+			return other.openable && other.VendorID == r.VendorID && other.ModelID != r.ModelID
+		}) > 0 && !r.resembles(e) {
+			e = device.Entry{} // The place is a guess among unlike cards, so the name may be another's.
+		}
+		r.absorb(a.API, e)
+	}
+	// Without a mask CUDA shows a slice rather than any whole card, and older drivers only one slice.
+	if slices.ContainsFunc(rows, func(r *row) bool { return r != nil && r.Parent != "" }) && a.API != NVML {
+		for _, r := range j.where(func(r *row) bool { return r.IsCUDA() && r.openable && r.Unusable == "" }) {
+			r.absorb(a.API, device.Entry{})
+		}
 	}
 	if a.API != NVML || a.Fault != "" || a.Absent != "" || len(a.Skip) > 0 || j.suspect[NVML] {
 		return
@@ -149,6 +161,11 @@ func (j *joiner) byIdentity(api API, e device.Entry) (r *row, decided bool) {
 		if r := j.find(atAddress); r != nil {
 			return r, true
 		}
+		whole := e.PCI
+		whole.Function = 0 // AMD puts a partition's number there.
+		if r := j.find(func(r *row) bool { return len(r.MaskNumbers[HIP]) > 0 && whole.Matches(r.address) }); r != nil {
+			return r, true
+		}
 		return j.add(api, e), true
 	}
 	if len(e.Nodes) > 0 {
@@ -187,7 +204,8 @@ func (j *joiner) byLikeness(api API, e device.Entry, free func(*row) bool, prefe
 		return first(j.where(func(r *row) bool { return free(r) && strings.HasPrefix(r.Key, keyPrefix(api, e)) }), preferred)
 	}
 	kin := j.where(func(r *row) bool {
-		return r.openable && r.Kind != Software && r.Parent == "" && r.VendorID == e.Vendor
+		return r.openable && r.Kind != Software && r.Parent == "" && r.VendorID == e.Vendor &&
+			(r.Unusable == "" || !r.fromKernel || api == NVML)
 	})
 	if e.UUID != "" && e.Vendor == device.NVIDIA && len(kin) > 1 {
 		// NVIDIA gives one UUID in every API, so a card whose UUID is known is another card.
@@ -207,7 +225,9 @@ func (j *joiner) byLikeness(api API, e device.Entry, free func(*row) bool, prefe
 	}
 	r := first(slices.DeleteFunc(slices.Clone(alike), func(r *row) bool { return !free(r) }), preferred)
 	if r == nil && len(alike) > 0 && e.UUID == "" {
-		r = j.add(api, e)
+		if r = j.add(api, e); r != nil && r.Unconfirmed && r.Unusable == "" {
+			r.Unusable = "it is probably another row, as a second driver without ids lists it"
+		}
 		alike = append(alike, r)
 	}
 	if r != nil && len(alike) > 1 && !slices.Contains(r.Doubtful, api) {
@@ -250,6 +270,9 @@ func (j *joiner) add(api API, e device.Entry) *row {
 		if j.suspect[api] = true; api == NVML || api == CUDA {
 			return nil // Their cards are all in the kernel's files, so this is rubbish.
 		}
+	}
+	if e.Kind != Software && e.Vendor == 0 && e.Name == "" && len(e.Nodes) == 0 {
+		r.Unusable = api.Title() + " gives neither a name nor ids for it"
 	}
 	if api == NVML || api == CUDA {
 		r.Driver, r.UUID = kernel.NVIDIADriver, device.FormatUUID("GPU-", e.UUID)

@@ -16,6 +16,7 @@ type row struct {
 	GPU
 	address  device.Address
 	openable bool
+	tiles    int
 	// fromKernel rows keep the kernel's kind, so that their numbers do not depend on which drivers were asked.
 	fromKernel bool
 	// entry is the first that any driver gave for the row.
@@ -28,6 +29,7 @@ func (s *survey) inventory() Inventory {
 	for _, card := range s.machine.Cards {
 		j.rows = append(j.rows, cardRow(card, s.database))
 	}
+	numberLevelZero(j.rows, s.own)
 	for _, api := range probedAPIs() {
 		if a := s.bareAnswers[api]; a != nil {
 			j.describe(a)
@@ -39,7 +41,7 @@ func (s *survey) inventory() Inventory {
 	j.order()
 
 	inv := Inventory{Env: s.own.List(), Views: map[API]View{}, unasked: everyFact &^ s.known}
-	inv.Inherited = s.allow(j.rows, j.cudaOrder)
+	inv.Inherited = s.allow(j)
 	for _, api := range probedAPIs() {
 		if a := s.ownAnswers[api]; a != nil {
 			inv.Views[api] = j.number(a, inv.Inherited.IDs)
@@ -61,7 +63,7 @@ func (s *survey) inventory() Inventory {
 }
 
 func cardRow(card kernel.Card, database kernel.Database) *row {
-	r := &row{address: card.Address, openable: card.Openable, fromKernel: true, GPU: GPU{
+	r := &row{address: card.Address, openable: card.Openable, tiles: card.Tiles, fromKernel: true, GPU: GPU{
 		Name: card.Name, Kind: card.Kind, UUID: card.UUID, PCI: card.Address.String(), Driver: card.Driver,
 		VendorID: card.Vendor, ModelID: card.Model, Suspended: card.Suspended,
 		RenderNode: card.Render, CardNode: card.Card, NVIDIANode: card.Node,
@@ -75,11 +77,8 @@ func cardRow(card kernel.Card, database kernel.Database) *row {
 		r.MemoryTotal = &card.MemoryTotal
 		r.MemoryFree = new(card.MemoryTotal - min(card.MemoryUsed, card.MemoryTotal))
 	}
-	for api, numbers := range map[API][]int{HIP: card.ROCr, LevelZero: card.LevelZero} {
-		if len(numbers) > 0 {
-			r.MaskNumbers = map[API][]int{api: numbers}
-			r.Reach = append(r.Reach, api)
-		}
+	if len(card.ROCr) > 0 {
+		r.MaskNumbers, r.Reach = map[API][]int{HIP: card.ROCr}, []API{HIP}
 	}
 	switch {
 	case card.Driver == "":

@@ -207,7 +207,7 @@ func (s *survey) remember(j *joiner) {
 				}
 				return expected && !listed
 			})
-			if !missing || a.Absent != "" {
+			if !missing {
 				probe.Store(s.own, a.key, a.Report)
 			}
 		}
@@ -224,5 +224,5 @@ func (r *row) expectedIn(api API, drivers []loader.Driver) bool {
 	if r.VendorID == device.NVIDIA && !r.IsCUDA() {
 		return false
 	}
-	return slices.ContainsFunc(drivers, func(d loader.Driver) bool { return d.Serves(r.VendorID) })
+	return slices.ContainsFunc(drivers, func(d loader.Driver) bool { return d.Serves(r.VendorID) || !r.fromKernel && d.Is("dzn") })
 }

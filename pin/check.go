@@ -132,9 +132,25 @@ func (c checker) asked(inventory gpupin.Inventory, api gpupin.API, env environ.E
 			f.Detail = "it offers none of the pinned GPUs"
 		}
 	default:
-		f.Status = Enforced
+		if f.Status = Enforced; f.Detail == "" {
+			f.Detail = lacking(inventory, api, f.Shows, expected)
+		}
 	}
 	return f
+}
+
+// lacking names the pinned GPUs that an API can use but does not show, or returns "".
+func lacking(inventory gpupin.Inventory, api gpupin.API, shown, expected []string) string {
+	var gpus []gpupin.GPU
+	for _, id := range expected {
+		if gpu, _ := inventory.Find(id); slices.Contains(gpu.Reach, api) && !slices.Contains(shown, id) {
+			gpus = append(gpus, gpu)
+		}
+	}
+	if gpus == nil {
+		return ""
+	}
+	return "it does not offer GPU " + text.List(gpus)
 }
 
 // expected returns the IDs that an API may show, in order. It mirrors choose_devices in the plug-in.

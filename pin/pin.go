@@ -22,6 +22,7 @@ import (
 	"github.com/gpupin/gpupin/internal/loader"
 	"github.com/gpupin/gpupin/internal/plugin"
 	"github.com/gpupin/gpupin/internal/target"
+	"github.com/gpupin/gpupin/internal/text"
 )
 
 // Options adjust a pin.
@@ -163,6 +164,10 @@ func (p *planner) warnings() (warnings []string) {
 		for _, api := range gpu.Doubtful {
 			warnings = append(warnings, fmt.Sprintf("%s gives no ids by which to tell GPU %s from a like card", api.Title(), gpu))
 		}
+	}
+	whole := slices.DeleteFunc(slices.Clone(p.gpus), func(g gpupin.GPU) bool { return !g.IsCUDA() || g.Parent != "" })
+	if len(whole) > 0 && slices.ContainsFunc(p.gpus, func(g gpupin.GPU) bool { return g.Parent != "" }) {
+		warnings = append(warnings, "CUDA shows no whole card beside a MIG slice, so it will not see GPU "+text.List(whole))
 	}
 	return warnings
 }

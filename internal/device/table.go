@@ -38,6 +38,8 @@ type Target struct {
 	// CUDA is set for a GPU that NVIDIA's driver serves. Unless it is a Slice, Row is its mask number.
 	CUDA  bool
 	Slice bool
+	// Parts is set for a card that OpenCL lists as several devices: AMD's partitions, or Intel's tiles.
+	Parts bool
 	// ComputeOnly keeps the GPU out of EGL and Vulkan.
 	ComputeOnly   bool
 	UUID, PCI     string
@@ -65,6 +67,7 @@ func (t *Target) fields() []field {
 		{"id", &t.ID}, {"row", &t.Row}, {"cuda", &t.CUDA}, {"slice", &t.Slice}, {"compute", &t.ComputeOnly},
 		{"uuid", &t.UUID}, {"pci", &t.PCI}, {"render", &t.Render}, {"card", &t.Card},
 		{"vendor", &t.Vendor}, {"model", &t.Model}, {"name", &t.Name}, {"kin", &t.Kin}, {"alike", &t.Alike},
+		{"parts", &t.Parts},
 	}
 }
 

@@ -30,6 +30,14 @@ static inline bool gp_has_address(const gp_device *d) {
     return d->pci[0] || d->render[0] || d->card[0];
 }
 
+/* AMD's OpenCL leaves out the domain, and gives a partition's number as the function. */
+static inline bool gp_is_at(const gp_target *t, const char *address) {
+    const size_t short_form = strlen("01:00.0"), length = strlen(t->pci);
+    if (strlen(address) != short_form || length < short_form)
+        return strcmp(t->pci, address) == 0;
+    return strncmp(t->pci + length - short_form, address, t->parts ? short_form - 1 : short_form) == 0;
+}
+
 /* The test by ids. */
 static inline bool gp_is(const gp_target *t, const gp_device *d) {
     if (d->kind == GP_SOFTWARE || (d->vendor && t->vendor && d->vendor != t->vendor))
@@ -42,7 +50,7 @@ static inline bool gp_is(const gp_target *t, const gp_device *d) {
     if (t->slice)
         return false;
     if (d->pci[0] && t->pci[0])
-        return strcmp(t->pci, d->pci) == 0 || (strlen(d->pci) == 7 && gp_ends_with(t->pci, d->pci));
+        return gp_is_at(t, d->pci);
     return (d->render[0] && strcmp(d->render, t->render) == 0) ||
            (d->card[0] && strcmp(d->card, t->card) == 0);
 }
@@ -97,6 +105,9 @@ static inline int gp_find_by_likeness(const gp_target *t, uint32_t pinned_alike,
     bool doubt = false;
     for (int i = 0; i < count; i++) {
         const gp_device *d = &devices[i];
+        /* Where Mesa gives no device file, not even the vendor is known. */
+        doubt |=
+            !taken[i] && !t->cuda && t->vendor && !d->vendor && d->kind != GP_SOFTWARE && !gp_has_address(d);
         if (taken[i] || !gp_may_be(t, d))
             continue;
         if (t->kin == 1 || (t->alike == 1 && d->uuid[0] && gp_uuid_starts(t->uuid, d->uuid, 32)))
@@ -148,8 +159,8 @@ static inline void gp_choose(gp_match *match, const char *api, const gp_target *
             continue;
         taken[found[t]] = true;
         match->kept[match->count++] = found[t];
-        /* AMD's partitions are several OpenCL devices of one driver at one address. */
-        for (int i = 0; target->vendor == GP_AMD && strcmp(api, "opencl") == 0 && i < count; i++)
+        /* Partitions and tiles are several OpenCL devices of one driver at one address. */
+        for (int i = 0; target->parts && strcmp(api, "opencl") == 0 && i < count; i++)
             if (!taken[i] && gp_is(target, &devices[i]) &&
                 strcmp(devices[i].driver, devices[found[t]].driver) == 0) {
                 taken[i] = true;

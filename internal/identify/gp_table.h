@@ -12,7 +12,7 @@
 typedef struct {
     const char *id, *uuid, *pci, *render, *card, *name;
     uint32_t row, vendor, model, kin, alike;
-    bool cuda, slice, compute_only;
+    bool cuda, slice, parts, compute_only;
 } gp_target;
 
 typedef struct {
@@ -88,6 +88,7 @@ static inline gp_target gp_parse_target(char *record) {
         gp_take_number(&t.alike, "alike", key, value);
         gp_take_flag(&t.cuda, "cuda", key, value);
         gp_take_flag(&t.slice, "slice", key, value);
+        gp_take_flag(&t.parts, "parts", key, value);
         gp_take_flag(&t.compute_only, "compute", key, value);
     }
     return t;

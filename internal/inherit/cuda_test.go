@@ -50,7 +50,7 @@ func FuzzMasks(f *testing.F) {
 		env := environ.Env{ROCrMask: mask, ZeMask: mask}
 		for api, visible := range map[string][]int{
 			"CUDA": VisibleToCUDA(mask, uuids, 2), "ROCr": VisibleToROCr(env, uuids),
-			"HIP": VisibleToHIP(mask, []int{2, 0}, uuids), "Level Zero": VisibleToLevelZero(env, 3),
+			"HIP": VisibleToHIP(mask, []int{2, 0}, uuids), "Level Zero": VisibleToLevelZero(env, 3, false),
 		} {
 			for i, at := range visible {
 				if at < 0 || at >= len(uuids) || slices.Contains(visible[:i], at) {

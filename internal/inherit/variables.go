@@ -20,6 +20,7 @@ const (
 	AMDOpenCLMask = "GPU_DEVICE_ORDINAL"
 	ZeMask        = "ZE_AFFINITY_MASK"
 	ZeOrder       = "ZE_ENABLE_PCI_ID_DEVICE_ORDER"
+	ZeHierarchy   = "ZE_FLAT_DEVICE_HIERARCHY"
 
 	// PCIOrder is the value of CUDAOrder under which CUDA counts as nvidia-smi does.
 	PCIOrder = "PCI_BUS_ID"

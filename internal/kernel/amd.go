@@ -44,19 +44,33 @@ func (r Root) numberROCr(cards []Card) {
 			n, _ := strconv.ParseUint(properties[key], 10, 64)
 			return n
 		}
-		if number("simd_count") == 0 || !r.openable("/dev/dri/renderD"+properties["drm_render_minor"]) {
+		render := "/dev/dri/renderD" + properties["drm_render_minor"]
+		if number("simd_count") == 0 || !r.openable(render) {
 			continue
 		}
-		// A partition puts its own number into the function's bits, so those are not compared.
 		location := number("location_id")
-		for i, card := range cards {
-			at := card.Address
-			if card.Driver == "amdgpu" && uint64(at.Domain) == number("domain") &&
-				at.Bus == uint8(location>>8) && at.Device == uint8(location>>3)&0x1f {
-				cards[i].ROCr = append(cards[i].ROCr, next)
-				break
-			}
+		at := device.Address{Domain: uint32(number("domain")), Bus: uint8(location >> 8), Device: uint8(location>>3) & 0x1f}
+		i := slices.IndexFunc(cards, func(c Card) bool { return c.Render == render })
+		if i < 0 {
+			// A partition has a render node off the PCI bus, and its own number in the function's bits.
+			i = slices.IndexFunc(cards, func(c Card) bool { return c.Driver == "amdgpu" && c.Address == at })
+		}
+		if i >= 0 {
+			cards[i].ROCr = append(cards[i].ROCr, next)
 		}
 		next++
+	}
+}
+
+// dropSharedUUIDs leaves cards that report one unique_id, as virtual functions can, to be known by address.
+func dropSharedUUIDs(cards []Card) {
+	owners := map[string]int{}
+	for _, card := range cards {
+		owners[card.UUID]++
+	}
+	for i, card := range cards {
+		if card.Driver == "amdgpu" && owners[card.UUID] > 1 {
+			cards[i].UUID = ""
+		}
 	}
 }

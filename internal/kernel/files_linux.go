@@ -44,3 +44,7 @@ func (r Root) list(name string) (names []string) {
 func (r Root) openable(name string) bool {
 	return name != "" && unix.Access(r.path(name), unix.R_OK|unix.W_OK) == nil
 }
+
+func (r Root) readable(name string) bool {
+	return unix.Access(r.path(name), unix.R_OK) == nil
+}

@@ -8,3 +8,4 @@ const Supported = false
 func (Root) text(string) string   { return "" }
 func (Root) list(string) []string { return nil }
 func (Root) openable(string) bool { return false }
+func (Root) readable(string) bool { return false }

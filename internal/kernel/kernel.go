@@ -33,14 +33,15 @@ type Card struct {
 	// Node is /dev/nvidia<Device Minor>.
 	Node string
 	// Slices lists MIG instances, from /proc/driver/nvidia/capabilities.
-	Slices []string
+	// OpenSlices are those whose file in /dev/nvidia-caps this process may read.
+	Slices, OpenSlices []string
 
 	// MemoryTotal and MemoryUsed are mem_info_vram_total and mem_info_vram_used; a total of 0 is unknown.
 	MemoryTotal, MemoryUsed uint64
 	// ROCr holds the card's numbers in ROCR_VISIBLE_DEVICES: several if it is partitioned.
 	ROCr []int
-	// LevelZero holds the card's numbers in ZE_AFFINITY_MASK, in PCI order.
-	LevelZero []int
+	// Tiles counts the parts of an Intel card that Level Zero can open, and is 0 for any other card.
+	Tiles int
 }
 
 // Machine is what the kernel's files say about the GPUs.
@@ -67,7 +68,7 @@ func (r Root) Scan() Machine {
 	m.Cards = r.addNVIDIA(m.Cards)
 	slices.SortFunc(m.Cards, func(a, b Card) int { return a.Address.Compare(b.Address) })
 	r.numberROCr(m.Cards)
-	r.numberLevelZero(m.Cards)
+	dropSharedUUIDs(m.Cards)
 
 	described := slices.ContainsFunc(m.Cards, func(c Card) bool { return c.Node != "" })
 	control := r.exists("/dev/nvidiactl")

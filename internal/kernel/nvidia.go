@@ -70,4 +70,9 @@ func (r Root) readNVIDIA(card *Card, folder string) {
 		}
 	}
 	slices.Sort(card.Slices)
+	for _, slice := range card.Slices {
+		if r.readable("/dev/nvidia-caps/nvidia-cap" + fields(r.text(mig+"/"+slice+"/access"), ":")["DeviceFileMinor"]) {
+			card.OpenSlices = append(card.OpenSlices, slice)
+		}
+	}
 }

@@ -44,7 +44,7 @@ func (r Root) readCard(name string) (Card, bool) {
 	case device.AMD:
 		r.readAMD(&card, dir, class == acceleratorClass)
 	case device.Intel:
-		card.Kind = intelKind(card)
+		r.readIntel(&card, dir)
 	default:
 		// A BMC's display and an emulated adapter cannot render.
 		if card.Render == "" {

@@ -7,11 +7,12 @@ package plugin
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/gpupin/gpupin/internal/cache"
 	"github.com/gpupin/gpupin/internal/environ"
@@ -36,7 +37,7 @@ type Files struct {
 // Install makes sure that the plug-in is in place, with a wrapper for each of the EGL vendors' libraries.
 func Install(env environ.Env, eglVendors []string) (files Files, err error) {
 	err = cache.Use(env, func(dir string) error {
-		if strings.ContainsAny(dir, ":\n") || !json.Valid([]byte(`"`+dir+`"`)) {
+		if strings.ContainsAny(dir, `:"\`) || strings.ContainsFunc(dir, unicode.IsControl) || !utf8.ValidString(dir) {
 			return errors.New("its name holds a character that loaders cannot take")
 		}
 		if err := cache.CheckExecutable(dir); err != nil {

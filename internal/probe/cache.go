@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -19,12 +20,12 @@ import (
 )
 
 // cacheFormat must change whenever a probe or Report does.
-const cacheFormat = 1
+const cacheFormat = 2
 
 // maxAge is how long unused answers, as of earlier boots, stay on the disk.
 const maxAge = 14 * 24 * time.Hour
 
-// stored is a cache file.
+// stored is a cache file, after a line with its checksum: one damaged digit would be a wrong GPU.
 type stored struct {
 	Report Report
 	// Files maps each library that the probe loaded to its stamp.
@@ -38,7 +39,7 @@ func Key(request Request, bootID string, machine kernel.Machine) string {
 	host, _ := os.Hostname()
 	fmt.Fprintln(sum, cacheFormat, request.API, host, bootID, stamp("/etc/ld.so.cache"))
 	for _, card := range machine.Cards {
-		fmt.Fprintln(sum, card.Address, card.Model, card.Driver, card.Openable, card.UUID, card.Render, card.Slices, card.ROCr)
+		fmt.Fprintln(sum, card.Address, card.Model, card.Driver, card.Openable, card.UUID, card.Render, card.Slices, card.OpenSlices, card.ROCr)
 	}
 	fmt.Fprintln(sum, machine.DeviceFiles)
 	for _, dir := range request.Env.Paths("LD_LIBRARY_PATH", "") {
@@ -102,7 +103,8 @@ func Load(env environ.Env, key string) (Report, bool) {
 		return err
 	})
 	var file stored
-	if json.Unmarshal(data, &file) != nil || file.Files == nil {
+	sum, data, _ := bytes.Cut(data, []byte("\n"))
+	if string(sum) != checksum(data) || json.Unmarshal(data, &file) != nil {
 		return Report{}, false
 	}
 	for path, was := range file.Files {
@@ -129,9 +131,13 @@ func Store(env environ.Env, key string, report Report) {
 			return err
 		}
 		prune(dir)
-		_ = cache.Ensure(filepath.Join(dir, key), data) // Load would not look in another folder.
+		_ = cache.Ensure(filepath.Join(dir, key), append([]byte(checksum(data)+"\n"), data...)) // Load would not look in another folder.
 		return nil
 	})
+}
+
+func checksum(data []byte) string {
+	return fmt.Sprintf("%x", sha256.Sum256(data))
 }
 
 func prune(dir string) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/gpupin/gpupin/internal/device"
 )
@@ -40,7 +42,11 @@ func parseReport(output, interrupted string) (r Report) {
 		}
 		switch text := values.Get("text"); word {
 		case "device":
-			r.Entries, asking = append(r.Entries, parseEntry(values)), ""
+			if asking = ""; isGarbled(values.Get("name")) {
+				r.Fault = "the driver gave rubbish for a device's name"
+			} else {
+				r.Entries = append(r.Entries, parseEntry(values))
+			}
 		case "display":
 			r.DefaultDisplay = new(parseEntry(values))
 		case "asking":
@@ -62,6 +68,11 @@ func parseReport(output, interrupted string) (r Report) {
 		r.Entries = append(r.Entries, device.Entry{Number: asking, Vendor: device.NVIDIA, Fault: "when asked about it, " + interrupted})
 	}
 	return r
+}
+
+// isGarbled tells stray memory from a name that is merely odd. The ids beside it are not to be trusted either.
+func isGarbled(name string) bool {
+	return !utf8.ValidString(name) && strings.ContainsFunc(name, unicode.IsControl)
 }
 
 func parseEntry(values url.Values) device.Entry {

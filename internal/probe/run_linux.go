@@ -93,6 +93,7 @@ func (c *child) wait(ctx context.Context, timeout time.Duration) string {
 	defer deadline.Stop()
 	select {
 	case how := <-ended:
+		_ = syscall.Kill(-c.process.Pid, syscall.SIGKILL) // The driver may have started helpers.
 		return how
 	case <-ctx.Done():
 	case <-deadline.C:

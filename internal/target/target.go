@@ -13,6 +13,7 @@ func Of(machine []gpupin.GPU, gpu gpupin.GPU) device.Target {
 		ID: gpu.ID(), Row: gpu.Index, CUDA: gpu.IsCUDA(), Slice: gpu.Parent != "",
 		UUID: gpu.UUID, PCI: gpu.PCI, Render: gpu.RenderNode, Card: gpu.CardNode,
 		Vendor: gpu.VendorID, Model: gpu.ModelID, Name: device.Slug(gpu.Name),
+		Parts: len(gpu.MaskNumbers[gpupin.HIP]) > 1 || len(gpu.MaskNumbers[gpupin.LevelZero]) > 1,
 	}
 	for _, other := range machine {
 		if other.Index == gpupin.NoIndex || other.Parent != "" || other.VendorID != gpu.VendorID {
