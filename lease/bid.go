@@ -26,6 +26,8 @@ type bid struct {
 	need uint64
 	// live has the latest memory and processes of each candidate, and lacks those that have been lost.
 	live map[string]gpupin.GPU
+	// problems are those of the survey that live comes from.
+	problems []gpupin.Problem
 	// stale is set when the driver must be asked again before live is relied on.
 	stale bool
 }
@@ -47,7 +49,7 @@ func newBidFor(ctx context.Context, choice gpupin.Choice, terms Terms, need uint
 	if b.shortlist, err = gpupin.Match(ctx, choice); err != nil {
 		return nil, err
 	}
-	b.env = environ.Parse(b.shortlist.Inventory.Env)
+	b.env, b.problems = environ.Parse(b.shortlist.Inventory.Env), b.shortlist.Inventory.Problems
 	for _, g := range b.shortlist.Candidates() {
 		b.live[g.ID()] = g
 	}
@@ -94,7 +96,21 @@ func (b *bid) put(ctx context.Context, list gpupin.Shortlist, request claim.Requ
 	if err != nil {
 		return nil, err
 	}
-	return &Lease{Selection: r.selection, Warning: held.Warning, claim: held}, nil
+	return &Lease{Selection: r.selection, Warning: b.warning(held, r.selection.GPUs), claim: held}, nil
+}
+
+// warning says which promise of the terms could not be kept, if any.
+func (b *bid) warning(held *claim.Claim, gpus []gpupin.GPU) error {
+	if held.Warning != nil {
+		return fmt.Errorf("going on without a claim: %w", held.Warning)
+	}
+	silent := func(g gpupin.GPU) bool { return g.IsCUDA() && b.live[g.ID()].MemoryFree == nil }
+	for _, problem := range b.problems {
+		if b.Exclusive && problem.API == gpupin.NVML && slices.ContainsFunc(gpus, silent) {
+			return fmt.Errorf("cannot tell whether a program without a claim is on the GPU (%s)", problem.Message)
+		}
+	}
+	return nil
 }
 
 // worthWaitingFor returns the candidates that would do if they were idle. To queue for any other would
@@ -137,6 +153,7 @@ func (b *bid) refresh(ctx context.Context, gpus []gpupin.GPU) error {
 	if err != nil && !errors.Is(err, gpupin.ErrNoMatch) {
 		return err
 	}
+	b.problems = list.Inventory.Problems
 	for _, id := range ids {
 		delete(b.live, id)
 	}

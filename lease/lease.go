@@ -41,7 +41,8 @@ type Terms struct {
 // called from two goroutines at once.
 type Lease struct {
 	gpupin.Selection
-	// Warning is set if a shared claim could not be made. The GPUs can be used all the same.
+	// Warning is set if a shared claim could not be made, or the driver failed to say who else is on an
+	// exclusive one's cards. The GPUs can be used all the same.
 	Warning error
 
 	// claim is nil if there are no GPUs.

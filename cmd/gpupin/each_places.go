@@ -42,7 +42,7 @@ func (p *placer) forCopies(ctx context.Context) error {
 	if len(held.GPUs) == 0 {
 		return errors.New("the choice selects no GPU to run a copy on")
 	}
-	warnOfNoClaim(held)
+	sayWarning(held)
 	for i, one := range held.Split() {
 		p.parts = append(p.parts, &part{Lease: one})
 		p.parts[i].copiesLeft.Store(int32(p.flags.slots))
@@ -79,7 +79,7 @@ func (p *placer) nextFree(ctx context.Context, _ jobs.Job) (jobs.Place, error) {
 		return jobs.Place{}, err
 	}
 	if held.Warning != nil {
-		p.warned.Do(func() { p.say("going on without claims: " + held.Warning.Error()) })
+		p.warned.Do(func() { p.say(held.Warning.Error()) })
 	}
 	return p.place(held, slot), nil
 }

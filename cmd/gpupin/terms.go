@@ -87,7 +87,7 @@ func (f claimFlags) claim(ctx context.Context) (*lease.Lease, []string, error) {
 	if err != nil {
 		return nil, nil, withWaitHint(err, f.terms)
 	}
-	warnOfNoClaim(held)
+	sayWarning(held)
 	if f.verbose {
 		explain(held.Selection)
 	}
@@ -126,8 +126,8 @@ func withWaitHint(err error, terms lease.Terms) error {
 	return err
 }
 
-func warnOfNoClaim(held *lease.Lease) {
+func sayWarning(held *lease.Lease) {
 	if held.Warning != nil {
-		say("going on without a claim: %v", held.Warning)
+		say("%v", held.Warning)
 	}
 }

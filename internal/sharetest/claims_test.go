@@ -180,9 +180,16 @@ func TestUnusableLockFolderStopsOnlyPromises(t *testing.T) {
 	t.Parallel()
 	h := simulated(t, "laptop").with("GPUPIN_LOCK_DIR=/dev/null/locks")
 	h.exits(0, "gpupin: going on without a claim", "gpupin run -- true")
-	h.exits(0, "gpupin: going on without claims", "gpupin each --jobs - <<end\ntrue\nend")
+	h.exits(0, "gpupin: going on without a claim", "gpupin each --jobs - <<end\ntrue\nend")
 	h.exits(125, "cannot use the lock folder", "gpupin run --exclusive -- true")
 	h.exits(125, "cannot use the lock folder", "gpupin run --reserve 1G -- true")
+}
+
+func TestFailedDriverIsNotTakenForAnIdleCard(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "laptop").with("GPUSIM_FAULTS=nvml:crash")
+	h.exits(0, "cannot tell whether a program without a claim", "gpupin run --exclusive -- true")
+	h.exits(125, "does not report its free memory", "gpupin run --reserve 1G -- true")
 }
 
 func TestMistakesInTheFlagsAreNamed(t *testing.T) {
