@@ -216,7 +216,7 @@ func (l *Log) Close() error { return errors.Join(l.file.Sync(), l.file.Close()) 
 // keyOf is part of the log's format.
 func keyOf(job Job) uint64 {
 	h := fnv.New64a()
-	io.WriteString(h, job.Text())
+	h.Write([]byte(job.Text()))
 	return h.Sum64()
 }
 
