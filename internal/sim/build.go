@@ -50,7 +50,10 @@ func stages() [][]target {
 			library("libnvrtc.so", "nvrtc", coreLibrary),
 			{listProgram, "list", []string{coreLibrary}},
 		},
-		{library("libnvjpeg.so", "nvjpeg", "libcuda.so.1", coreLibrary)},
+		{
+			library("libnvjpeg.so", "nvjpeg", "libcuda.so.1", coreLibrary),
+			library("libcupti.so", "cupti", "libcuda.so.1", coreLibrary),
+		},
 	}
 }
 

@@ -51,7 +51,11 @@ func newLayout(m *machine.Machine, libraries string) (*layout, error) {
 		l.drivers = append(l.drivers, driver{name: "vulkan.lavapipe", library: host.lavapipe, manifest: "lvp_icd.json"})
 	}
 	if host.pocl != "" && m.PoCL && !slices.Contains(m.Missing, "opencl") {
-		l.drivers = append(l.drivers, driver{name: "opencl.pocl", library: host.pocl, manifest: "pocl.icd"})
+		at := len(l.drivers)
+		if m.Order.PoCLFirst {
+			at = 0
+		}
+		l.drivers = slices.Insert(l.drivers, at, driver{name: "opencl.pocl", library: host.pocl, manifest: "pocl.icd"})
 	}
 	for _, folder := range []string{openclFolder, eglFolder, vulkanFolder, stateFolder, lockFolder} {
 		l.files.folder(folder)
@@ -78,6 +82,7 @@ func (l *layout) linkLibraries() {
 			link(libFolder, d.library, "libcuda.so")
 			link(libFolder, "libnvrtc.so", "libnvrtc.so.12", "libnvrtc.so.13")
 			link(libFolder, "libnvjpeg.so", "libnvjpeg.so.12", "libnvjpeg.so.13")
+			link(libFolder, "libcupti.so", "libcupti.so.12", "libcupti.so.13")
 		case d.onSearchPath():
 			link(libFolder, d.library)
 		case d.library != "" && !d.isReal():
@@ -89,7 +94,7 @@ func (l *layout) linkLibraries() {
 func (l *layout) digest() string { return digest(fmt.Sprint(l.files, l.kernel, l.drivers)) }
 
 func (l *layout) instance(dir string) *Instance {
-	in := &Instance{Dir: dir}
+	in := &Instance{Dir: dir, unsortedOpenCL: len(l.drivers) > 0 && l.drivers[0].name == "opencl.pocl"}
 	// The loader lists the drivers' devices from the last manifest to the first.
 	for _, d := range slices.Backward(l.drivers) {
 		if d.api() == "vulkan" {

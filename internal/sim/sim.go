@@ -28,6 +28,8 @@ type Instance struct {
 	Dir string
 	// vulkanManifests is in the order that the loader must read them.
 	vulkanManifests []string
+	// unsortedOpenCL keeps ocl-icd from putting platforms with GPUs first.
+	unsortedOpenCL bool
 }
 
 // Open returns the machine's instance in the cache, and lays it out the first time. Any number of processes
@@ -86,6 +88,9 @@ func (in *Instance) Env(base []string) []string {
 		"VK_ICD_FILENAMES=" + vulkan,
 		// The loader would sort by kind and address, where a machine file gives the order that programs see.
 		"VK_LOADER_DISABLE_SELECT=1",
+	}
+	if in.unsortedOpenCL {
+		own = append(own, "OCL_ICD_PLATFORM_SORT=none")
 	}
 	dropped := []string{
 		"OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH", "__EGL_VENDOR_LIBRARY_FILENAMES", "VK_DRIVER_FILES",

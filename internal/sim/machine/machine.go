@@ -73,6 +73,8 @@ type Order struct {
 	Vulkan []int `toml:"vulkan,omitempty"`
 	// KFD is the order of AMD's compute nodes, which HIP and AMD's OpenCL follow.
 	KFD []int `toml:"kfd,omitempty"`
+	// PoCLFirst makes PoCL, if the machine has it, OpenCL's first platform instead of its last.
+	PoCLFirst bool `toml:"pocl_first,omitempty"`
 }
 
 // GPU is one card.
