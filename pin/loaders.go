@@ -39,32 +39,13 @@ func (p *planner) eglVendors(drivers []loader.Driver) []string {
 	return usefulDrivers(drivers, slices.Concat(p.options.Graphics, p.gpus))
 }
 
-func (p *planner) setEGL(vendors []string, files plugin.Files) {
-	var manifests []string
-	for _, vendor := range vendors {
-		manifests = append(manifests, files.EGLVendors[vendor])
-	}
-	if manifests == nil {
-		manifests = []string{files.Dir + "/no-vendor.json"} // Launchers drop empty variables.
-	}
-	p.env["__EGL_VENDOR_LIBRARY_FILENAMES"] = strings.Join(manifests, ":")
-}
-
 func (p *planner) setOpenCL(drivers []loader.Driver, files plugin.Files) {
-	p.env[inherit.OpenCLDrivers] = strings.Join(usefulDrivers(drivers, p.gpus), ":")
-	p.env["OCL_ICD_VENDORS"] = files.OpenCLVendors
+	files.WrapOpenCL(p.env, usefulDrivers(drivers, p.gpus))
 	p.env["OCL_ICD_PLATFORM_SORT"] = "none"
-	delete(p.env, "OCL_ICD_FILENAMES") // Some loaders would add these beside the plug-in.
 }
 
-// setVulkan puts the layer where the loader looks early, so that it sits above Mesa's own choice of device.
 func (p *planner) setVulkan(files plugin.Files) {
-	p.env["XDG_CONFIG_DIRS"] = strings.Join(slices.Insert(p.env.Paths("XDG_CONFIG_DIRS", "/etc/xdg"), 0, files.Dir), ":")
-	if p.env.Has("VK_IMPLICIT_LAYER_PATH") { // It replaces the usual search.
-		p.env["VK_IMPLICIT_LAYER_PATH"] = strings.Join(slices.Insert(p.env.Paths("VK_IMPLICIT_LAYER_PATH", ""), 0, files.VulkanLayers), ":")
-	}
-	p.addToList("VK_LOADER_LAYERS_ENABLE", inherit.VulkanLayer) // It overrules VK_LOADER_LAYERS_DISABLE.
-	delete(p.env, plugin.DisableVariable)
+	files.EnableVulkanLayer(p.env)
 	asleep := p.machineHas(func(g gpupin.GPU) bool { return g.IsCUDA() && g.Suspended })
 	if asleep && !slices.ContainsFunc(p.gpus, gpupin.GPU.IsCUDA) {
 		p.addToList("VK_LOADER_DRIVERS_DISABLE", "*nvidia*")

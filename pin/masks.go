@@ -22,13 +22,9 @@ func (p *planner) setMasks(table *device.Table, files plugin.Files) {
 	p.setIntel()
 	p.env[inherit.CUDAMask] = table.Mask
 	p.env[inherit.CUDAOrder] = inherit.PCIOrder
-	if p.options.NoInject {
-		return
+	if !p.options.NoInject {
+		files.Inject(p.env)
 	}
-	if profiler := p.env[inherit.CUDAInjection]; profiler != "" {
-		p.env[inherit.Chain] = profiler
-	}
-	p.env[inherit.CUDAInjection] = files.Library
 }
 
 // cudaMask uses numbers, which every framework can read and which are NVML's too. But CUDA does not count a

@@ -77,7 +77,7 @@ func New(inventory gpupin.Inventory, gpus []gpupin.GPU, options Options) (Plan, 
 	table := p.table()
 	p.setMasks(&table, files)
 	p.setOpenCL(loader.Drivers(gpupin.OpenCL, base), files)
-	p.setEGL(eglVendors, files)
+	files.WrapEGL(p.env, eglVendors)
 	p.setVulkan(files)
 	p.setWindows()
 	p.resetIndices()

@@ -42,6 +42,18 @@ const (
 	OpenCLDrivers = "GPUPIN_OPENCL_DRIVERS"
 )
 
+// The variables of a trace. Their lists are separated by colons.
+const (
+	// Trace lists the files to which the plug-in appends records. A pin leaves it alone.
+	Trace = "GPUPIN_TRACE"
+	// TraceCUPTI lists the libraries that the plug-in tries for CUPTI.
+	TraceCUPTI = "GPUPIN_TRACE_CUPTI"
+	// Unpinned tells the plug-in that it is there for a trace alone, and must hide nothing.
+	Unpinned = "GPUPIN_UNPINNED"
+	// OpenCLOrder lists the names of the OpenCL platforms, in the order that an unpinned plug-in must keep.
+	OpenCLOrder = "GPUPIN_OPENCL_ORDER"
+)
+
 // PluginFolder starts the name of the folder that holds one build of the plug-in.
 const PluginFolder = "gpupin-plugin-"
 
@@ -99,7 +111,7 @@ func Unpin(env environ.Env) environ.Env {
 	if restored, err := environ.Undo(env, env[Undo]); err == nil {
 		env = restored
 	}
-	env = env.Without(Pinned, Table, Undo, Saved, Chain, OpenCLDrivers)
+	env = env.Without(Pinned, Table, Undo, Saved, Chain, OpenCLDrivers, Unpinned, OpenCLOrder)
 	dropPlugin(env)
 	return env
 }

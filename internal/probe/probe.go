@@ -49,9 +49,9 @@ func Timeout(env environ.Env) (time.Duration, error) {
 	return timeout, nil
 }
 
-// environment returns the child's. A profiler is left out, since it would take the probe for its subject.
+// environment returns the child's. A profiler or trace is left out, since it would take the probe for its subject.
 func (r Request) environment() []string {
-	env := r.Env.Without(inherit.Chain)
+	env := r.Env.Without(inherit.Chain, inherit.Trace)
 	if !inherit.IsPlugin(env[inherit.CUDAInjection]) {
 		delete(env, inherit.CUDAInjection)
 	}

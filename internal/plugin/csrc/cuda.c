@@ -2,7 +2,7 @@
  * OpenCL and EGL, and one process may get here several times. */
 #include <dlfcn.h>
 
-#include "plugin.h"
+#include "trace.h"
 
 static void set_variable(const char *name, const char *value) {
     /* setenv can upset other threads' getenv, so it is kept for when something changes. */
@@ -54,9 +54,11 @@ static int chain(void) {
 }
 
 EXPORT int InitializeInjection(void) {
-    gp_table *pin = load_pin();
+    gp_table *pin = unpinned() ? NULL : load_pin();
     if (pin)
         enforce(pin);
     free(pin);
+    if (tracing())
+        trace_cuda();
     return chain();
 }

@@ -8,7 +8,7 @@
 #include <pthread.h>
 
 #include "gp_egl.h"
-#include "plugin.h"
+#include "trace.h"
 
 static const __EGLapiExports *loader;
 static EGLDisplay (*vendor_display)(EGLenum, void *, const EGLAttrib *);
@@ -95,8 +95,12 @@ static EGLDisplay get_display(EGLenum platform, void *native, const EGLAttrib *a
     return vendor_display(platform, native, attributes);
 }
 
+static void *get_traced_function(const char *name) {
+    return trace_egl(vendor_function, name, vendor_function(name));
+}
+
 static void *get_function(const char *name) {
-    void *function = vendor_function(name);
+    void *function = get_traced_function(name);
     return function && strcmp(name, "eglQueryDevicesEXT") == 0 ? (void *)query_devices : function;
 }
 
@@ -129,7 +133,7 @@ EXPORT EGLBoolean __egl_Main(uint32_t version, const __EGLapiExports *exports, _
     loader = exports;
     vendor_display = imports->getPlatformDisplay;
     vendor_function = imports->getProcAddress;
-    imports->getPlatformDisplay = get_display;
-    imports->getProcAddress = get_function;
+    imports->getPlatformDisplay = unpinned() ? vendor_display : get_display;
+    imports->getProcAddress = unpinned() ? get_traced_function : get_function;
     return EGL_TRUE;
 }

@@ -7,7 +7,7 @@
 #include <pthread.h>
 
 #include "gp_opencl.h"
-#include "plugin.h"
+#include "trace.h"
 
 #define MAX_PLATFORMS 64
 
@@ -179,15 +179,50 @@ static void show(platform *p) {
              "cannot filter an OpenCL driver's devices, because its table cannot be written; it is hidden");
 }
 
+static void watch(platform *p) {
+    opencl_driver driver = {p->id, p->info, p->create_context, DRIVER_FUNCTION(p, clCreateContextFromType),
+                            p->by_name ? p->by_name(p->id, "clGetContextInfo") : NULL};
+    if (trace_opencl(&driver))
+        p->create_context = traced_opencl_function(p->id, "clCreateContext");
+}
+
+/* Shows every platform as it is. GPUPIN_OPENCL_ORDER has their names in the order that the loader gives
+ * without the plug-in, so that a trace does not move a program to another card. */
+static void show_all(void) {
+    const char *order = getenv("GPUPIN_OPENCL_ORDER");
+    char *names = strdup(order ? order : ""), *rest = names;
+    bool taken[MAX_PLATFORMS] = {false};
+    for (const char *wanted; (wanted = strsep(&rest, ":"));)
+        for (int i = 0; i < platform_count; i++) {
+            char name[256] = "";
+            platforms[i].info.platform_info(platforms[i].id, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
+            if (!taken[i] && strcmp(name, wanted) == 0) {
+                taken[i] = true;
+                shown[shown_count++] = &platforms[i];
+                break;
+            }
+        }
+    for (int i = 0; i < platform_count; i++)
+        if (!taken[i])
+            shown[shown_count++] = &platforms[i];
+    free(names);
+}
+
 static void choose(void) {
-    gp_table *pin = load_pin();
     const char *drivers = getenv("GPUPIN_OPENCL_DRIVERS");
     char *names = strdup(drivers ? drivers : ""), *rest = names;
     for (const char *name; (name = strsep(&rest, ":"));)
         if (name[0])
             load_driver(name);
     free(names);
+    for (int i = 0; tracing() && i < platform_count; i++)
+        watch(&platforms[i]);
+    if (unpinned()) {
+        show_all();
+        return;
+    }
 
+    gp_table *pin = load_pin();
     device all[GP_MAX_DEVICES];
     int count = list_devices(all);
     gp_device *described = calloc((size_t)count + 1, sizeof *described);
@@ -206,10 +241,13 @@ static void choose(void) {
 /* A loader that knows cl_khr_icd 2.0 builds its own table for such a driver, through these two. */
 static void *function_by_name(cl_platform_id id, const char *name) {
     platform *p = find_shown(id);
-    if (strcmp(name, "clGetDeviceIDs") == 0)
+    if (strcmp(name, "clGetDeviceIDs") == 0 && !unpinned())
         return get_devices;
-    if (strcmp(name, "clCreateContextFromType") == 0)
+    if (strcmp(name, "clCreateContextFromType") == 0 && !unpinned())
         return context_from_type;
+    void *hook = traced_opencl_function(id, name);
+    if (hook)
+        return hook;
     return p && p->by_name ? p->by_name(id, name) : NULL;
 }
 

@@ -37,7 +37,7 @@ void choose_devices(gp_match *match, const gp_table *pin, const char *api, const
 bool patch_slot(void *slot, void *function);
 
 /* notes.c: each prints one line on stderr, at most once. */
-typedef enum { NOTE_TABLE, NOTE_MASK, NOTE_DOUBT, NOTE_DRIVER, NOTE_KINDS } note_kind;
+typedef enum { NOTE_TABLE, NOTE_MASK, NOTE_DOUBT, NOTE_DRIVER, NOTE_TRACE, NOTE_KINDS } note_kind;
 void note(note_kind kind, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void note_mask(const gp_table *pin, const char *mask, mask_meaning meaning, const target_list *cards);
 

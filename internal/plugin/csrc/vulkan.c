@@ -1,13 +1,15 @@
-/* An implicit Vulkan layer that narrows and orders an instance's physical devices and their groups. It has no
- * device functions, so the loader leaves it out of the path of every call on a device. */
+/* An implicit Vulkan layer that narrows and orders an instance's physical devices and their groups. Unless
+ * the program is traced it has no device functions, so the loader leaves it out of the path of every call on
+ * a device. */
 #include <pthread.h>
 
 #include "gp_vulkan.h"
-#include "plugin.h"
+#include "trace.h"
 
 typedef struct instance {
     struct instance *next;
     void *key;
+    VkInstance handle;
     gp_table *pin;
     PFN_vkGetInstanceProcAddr get_function;
     PFN_vkDestroyInstance destroy;
@@ -17,6 +19,7 @@ typedef struct instance {
 } instance;
 
 static instance *instances;
+static bool traced, filtering; /* settled when the loader first calls */
 static pthread_mutex_t instances_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static void lock(void) {
@@ -172,7 +175,8 @@ static PFN_vkGetInstanceProcAddr next_layer(const VkInstanceCreateInfo *info) {
 static void adopt(instance *self, VkInstance handle, bool raised) {
     PFN_vkGetInstanceProcAddr get = self->get_function;
     self->key = key_of(handle);
-    self->pin = load_pin();
+    self->handle = handle;
+    self->pin = filtering ? load_pin() : NULL;
     self->destroy = (void *)get(handle, "vkDestroyInstance");
     self->list_devices = (void *)get(handle, "vkEnumeratePhysicalDevices");
     self->list_groups = (void *)get(handle, "vkEnumeratePhysicalDeviceGroups");
@@ -222,6 +226,12 @@ static void destroy_instance(VkInstance handle, const VkAllocationCallbacks *all
     free(self);
 }
 
+static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
+                              const VkAllocationCallbacks *allocator, VkDevice *device) {
+    const instance *self = find_instance((VkInstance)physical, false); /* They share their key. */
+    return traced_device(self->handle, &self->info, physical, info, allocator, device);
+}
+
 static PFN_vkVoidFunction get_function(VkInstance handle, const char *name) {
     if (strcmp(name, "vkGetInstanceProcAddr") == 0)
         return (PFN_vkVoidFunction)get_function;
@@ -229,22 +239,32 @@ static PFN_vkVoidFunction get_function(VkInstance handle, const char *name) {
         return (PFN_vkVoidFunction)create_instance;
     if (strcmp(name, "vkDestroyInstance") == 0)
         return (PFN_vkVoidFunction)destroy_instance;
-    if (strcmp(name, "vkEnumeratePhysicalDevices") == 0)
+    if (traced && strcmp(name, "vkCreateDevice") == 0)
+        return (PFN_vkVoidFunction)create_device;
+    if (filtering && strcmp(name, "vkEnumeratePhysicalDevices") == 0)
         return (PFN_vkVoidFunction)list_devices;
     const instance *self = handle ? find_instance(handle, false) : NULL;
     PFN_vkVoidFunction function = self ? self->get_function(handle, name) : NULL;
-    if (function && (strcmp(name, "vkEnumeratePhysicalDeviceGroups") == 0 ||
-                     strcmp(name, "vkEnumeratePhysicalDeviceGroupsKHR") == 0))
+    if (filtering && function &&
+        (strcmp(name, "vkEnumeratePhysicalDeviceGroups") == 0 ||
+         strcmp(name, "vkEnumeratePhysicalDeviceGroupsKHR") == 0))
         return (PFN_vkVoidFunction)list_groups;
     return function;
+}
+
+static void settle(void) {
+    traced = tracing();
+    filtering = !unpinned();
 }
 
 EXPORT VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *layer) {
     if (layer->loaderLayerInterfaceVersion < 2)
         return VK_ERROR_INITIALIZATION_FAILED;
+    static pthread_once_t settled = PTHREAD_ONCE_INIT;
+    pthread_once(&settled, settle);
     layer->loaderLayerInterfaceVersion = 2;
     layer->pfnGetInstanceProcAddr = get_function;
-    layer->pfnGetDeviceProcAddr = NULL;
+    layer->pfnGetDeviceProcAddr = traced ? traced_device_function : NULL;
     layer->pfnGetPhysicalDeviceProcAddr = NULL;
     return VK_SUCCESS;
 }
