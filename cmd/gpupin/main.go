@@ -53,6 +53,7 @@ func rootCommand() *cobra.Command {
 	root.Flags().Bool("version", false, "print the version") // Cobra would also take -v.
 	root.AddCommand(listCommand(), runCommand(), envCommand(), getCommand(), checkCommand())
 	root.AddCommand(eachCommand(), holdCommand())
+	root.AddCommand(psCommand(), traceCommand(), doctorCommand(), captureCommand())
 	root.AddCommand(selectorsTopic())
 	addPythonSupport(root)
 	return root

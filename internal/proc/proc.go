@@ -1,0 +1,115 @@
+// Package proc reads what Linux's /proc says of other processes. What it cannot read is simply unknown.
+package proc
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpupin/gpupin/internal/environ"
+)
+
+// Root is the folder that stands for "/": GPUPIN_SYSROOT, or "".
+type Root string
+
+// Process is a folder under /proc.
+type Process struct {
+	PID int
+	dir string
+}
+
+// Process returns the process with that number, which may not exist.
+func (r Root) Process(pid int) Process {
+	return Process{pid, fmt.Sprintf("%s/proc/%d", r, pid)}
+}
+
+// Processes returns all that /proc shows, by number.
+func (r Root) Processes() (all []Process) {
+	entries, _ := os.ReadDir(string(r) + "/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			all = append(all, r.Process(pid))
+		}
+	}
+	slices.SortFunc(all, func(a, b Process) int { return a.PID - b.PID })
+	return all
+}
+
+// HasHostNumbers reports whether this process is in the first PID namespace, whose numbers drivers use.
+func HasHostNumbers() bool {
+	namespace, _ := os.Readlink("/proc/self/ns/pid")
+	return namespace == "pid:[4026531836]" // The kernel's PROC_PID_INIT_INO.
+}
+
+func (p Process) read(name string) (string, error) {
+	data, err := os.ReadFile(p.dir + "/" + name)
+	return string(data), err
+}
+
+// UID returns the real user, and false if the process is gone or hidden.
+func (p Process) UID() (int, bool) {
+	status, _ := p.read("status")
+	first, _, _ := strings.Cut(Fields(status)["Uid"], "\t")
+	uid, err := strconv.Atoi(first)
+	return uid, err == nil
+}
+
+// Command returns the command line, or failing that the name. It may hold any byte.
+func (p Process) Command() string {
+	line, _ := p.read("cmdline")
+	if line = strings.TrimRight(line, "\x00"); line != "" {
+		return strings.ReplaceAll(line, "\x00", " ")
+	}
+	name, _ := p.read("comm")
+	return strings.TrimSuffix(name, "\n")
+}
+
+// Env returns the environment that the process started with. Its own later changes do not show.
+func (p Process) Env() (environ.Env, error) {
+	data, err := p.read("environ")
+	return environ.Parse(strings.Split(data, "\x00")), err
+}
+
+// Mapped returns the paths of the files that the process has mapped, each once.
+func (p Process) Mapped() (paths []string, err error) {
+	maps, err := p.read("maps")
+	for line := range strings.Lines(maps) {
+		if at := strings.Index(line, " /"); at >= 0 {
+			paths = append(paths, strings.TrimSuffix(strings.TrimSuffix(line[at+1:], "\n"), " (deleted)"))
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths), err
+}
+
+// Descriptor is an open file.
+type Descriptor struct {
+	Path string
+	// Info has the fields of its fdinfo.
+	Info map[string]string
+}
+
+// Descriptors returns the open files whose paths start with prefix.
+func (p Process) Descriptors(prefix string) (open []Descriptor, err error) {
+	entries, err := os.ReadDir(p.dir + "/fd")
+	for _, entry := range entries {
+		if path, _ := os.Readlink(p.dir + "/fd/" + entry.Name()); strings.HasPrefix(path, prefix) {
+			info, _ := p.read("fdinfo/" + entry.Name())
+			open = append(open, Descriptor{path, Fields(info)})
+		}
+	}
+	return open, err
+}
+
+// Fields parses lines of the form "key: value".
+func Fields(text string) map[string]string {
+	fields := map[string]string{}
+	for line := range strings.Lines(text) {
+		if key, value, ok := strings.Cut(line, ":"); ok {
+			fields[key] = strings.TrimSpace(value)
+		}
+	}
+	return fields
+}
