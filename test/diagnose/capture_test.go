@@ -1,0 +1,93 @@
+//go:build !hardware
+
+package diagnose
+
+import (
+	"encoding/json"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gpupin/gpupin"
+	"github.com/gpupin/gpupin/internal/sim/machine"
+)
+
+// table returns the listing without what a replay may change: UUIDs, live figures, and the processor's name.
+func (h host) table() []gpupin.GPU {
+	h.t.Helper()
+	return withoutLiveFacts(decode[struct{ GPUs []gpupin.GPU }](h.t, h.out("gpupin list --json")).GPUs)
+}
+
+func withoutLiveFacts(gpus []gpupin.GPU) []gpupin.GPU {
+	for i := range gpus {
+		gpu := &gpus[i]
+		gpu.UUID, gpu.Parent, gpu.MemoryFree = "", "", nil
+		if gpu.MemoryTotal != nil {
+			*gpu.MemoryTotal >>= 20
+		}
+		if gpu.Kind == gpupin.Software {
+			gpu.Name, _, _ = strings.Cut(gpu.Name, " ")
+		}
+	}
+	return gpus
+}
+
+func sameTable(t *testing.T, got, want []gpupin.GPU) {
+	t.Helper()
+	gotText, _ := json.Marshal(got)
+	wantText, _ := json.Marshal(want)
+	if string(gotText) != string(wantText) {
+		t.Errorf("the replay lists\n%s\nand the machine\n%s", gotText, wantText)
+	}
+}
+
+func replays(t *testing.T, name string, edits ...func(*machine.Machine)) {
+	t.Parallel()
+	h, _ := start(t, name, edits...)
+	file := filepath.Join(t.TempDir(), "captured.toml")
+	h.with("CUDA_VISIBLE_DEVICES=", "CUDA_DEVICE_ORDER=PCI_BUS_ID").out("gpupin capture > " + file)
+	replay, _ := start(t, file)
+	sameTable(t, replay.table(), h.table())
+}
+
+func TestCaptureReplaysToTheSameTable(t *testing.T) {
+	t.Parallel()
+	for _, name := range machine.Builtins() {
+		t.Run(name, func(t *testing.T) { replays(t, name) })
+	}
+	for name, edit := range map[string]func(*machine.Machine){
+		"lost and withheld": func(m *machine.Machine) { m.GPUs[2].Lost, m.GPUs[5].NoAccess = true, true },
+		"missing drivers": func(m *machine.Machine) {
+			m.Missing, m.GPUs[1].Missing = []string{"egl.mesa", "vulkan"}, []string{"opencl"}
+		},
+		"sandbox with PoCL": func(m *machine.Machine) { m.Kernel, m.PoCL, m.Order.PoCLFirst = machine.KernelNone, true, true },
+		"crashing driver":   func(m *machine.Machine) { m.Faults = []string{"opencl:crash"} },
+	} {
+		t.Run(name, func(t *testing.T) { replays(t, "server", edit) })
+	}
+}
+
+func TestCaptureNamesNobodyAndDisguisesUUIDsAlike(t *testing.T) {
+	t.Parallel()
+	h, s := start(t, "mig", func(m *machine.Machine) { m.GPUs[0].Processes = []machine.Process{{PID: 424242}} })
+	file := h.out("gpupin capture")
+	if again := h.out("gpupin capture"); again != file || !strings.Contains(file, "\nversion = 1\n") {
+		t.Errorf("one capture is\n%s\nand the next\n%s", file, again)
+	}
+	hostname, _ := os.Hostname()
+	me, _ := user.Current()
+	secrets := []string{"'" + hostname, "'" + me.Username, "424242", "/"}
+	for _, gpu := range s.Machine.GPUs {
+		secrets = append(secrets, gpu.UUID[4:12])
+		for _, slice := range gpu.Slices {
+			secrets = append(secrets, slice.UUID[4:12])
+		}
+	}
+	for _, secret := range secrets {
+		if strings.Contains(file, secret) {
+			t.Errorf("%q is in:\n%s", secret, file)
+		}
+	}
+}

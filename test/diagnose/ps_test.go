@@ -1,0 +1,112 @@
+//go:build !hardware
+
+package diagnose
+
+import (
+	"fmt"
+	"os"
+	"os/user"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpupin/gpupin/internal/clitest/standin"
+	"github.com/gpupin/gpupin/internal/sim/machine"
+	"github.com/gpupin/gpupin/internal/usage"
+)
+
+// occupants spells a report as "0:518[stray] 1:2518[]", with MiB.
+func occupants(report usage.Report) string {
+	var words []string
+	for _, card := range report.Cards {
+		for _, p := range card.Processes {
+			words = append(words, fmt.Sprintf("%d:%d%v", card.GPU.Index, *p.Memory>>20, p.Flags))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func TestStrayContextIsFlaggedAndWorkOnTwoGPUsIsNot(t *testing.T) {
+	t.Parallel()
+	h, _ := start(t, "server")
+	h = h.with("CUDA_DEVICE_ORDER=PCI_BUS_ID")
+	job := h.command("exec $STANDIN cuda 3 alloc 2000 thread 0 wait 0")
+	standin.Hold(t, job)
+	standin.Hold(t, h.command("exec $STANDIN cuda 5 alloc 900 cuda 6 alloc 1000 wait 0"))
+	standin.Hold(t, h.command("exec $STANDIN cuda 7 wait 0"))
+	report := h.with("CUDA_VISIBLE_DEVICES=1").ps()
+	if got, want := occupants(report), "0:518[stray] 3:2518[] 5:1418[] 6:1518[] 7:518[]"; got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+	me, _ := user.Current()
+	if p := report.Cards[0].Processes[0]; *p.PID != job.Process.Pid || p.User != me.Username || !strings.HasSuffix(p.Command, "thread 0 wait 0") {
+		t.Errorf("got %+v", p)
+	}
+	text := h.out("gpupin ps")
+	says(t, text, "518 MiB [stray]", "gpupin trace -- COMMAND")
+	fitsTerminal(t, text)
+}
+
+func TestProcessOutsideItsPinIsFlagged(t *testing.T) {
+	t.Parallel()
+	h, _ := start(t, "server")
+	standin.Hold(t, h.command("exec gpupin run --gpu 2 --no-inject -- $STANDIN mask 0 cuda 0 wait 0"))
+	standin.Hold(t, h.command("exec gpupin run --gpu 2 -- $STANDIN mask 0 cuda 0 wait 0"))
+	if got, want := occupants(h.ps()), "0:518[outside-pin] 2:518[]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestHostsPIDIsNotTakenForALocalProcess(t *testing.T) {
+	t.Parallel()
+	// This test's own process has that number, and uses no GPU.
+	h, _ := start(t, "workstation", func(m *machine.Machine) { m.GPUs[0].Processes = []machine.Process{{PID: os.Getpid(), UsedMiB: 900}} })
+	if p := h.ps().Cards[0].Processes[0]; p.PID != nil || p.Command != "" || p.User != "" || p.DriverPID != os.Getpid() {
+		t.Errorf("got %+v", p)
+	}
+	says(t, h.out("gpupin ps"), fmt.Sprintf("(%d) - 900 MiB -", os.Getpid()), "the host's")
+}
+
+func TestClaimsAndWaitersAreListed(t *testing.T) {
+	t.Parallel()
+	h, _ := start(t, "workstation")
+	holder := h.command("exec gpupin run --gpu 1 --exclusive -- $STANDIN wait 0")
+	standin.Hold(t, holder)
+	waiter := h.command("exec gpupin run --gpu 1 --reserve 2G --wait -- true")
+	if err := waiter.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = waiter.Wait() })
+	card := h.ps().Cards[1]
+	for deadline := time.Now().Add(time.Minute); len(card.Waiters) == 0 && time.Now().Before(deadline); {
+		card = h.ps().Cards[1]
+	}
+	if len(card.Claims) != 1 || *card.Claims[0].PID != holder.Process.Pid || len(card.Waiters) != 1 || *card.Waiters[0].PID != waiter.Process.Pid {
+		t.Fatalf("got %+v", card)
+	}
+	says(t, h.out("gpupin ps"), fmt.Sprintf("claim: exclusive, pid %d (standin", holder.Process.Pid), "waiting: 2.0 GiB reserved")
+}
+
+func TestDRMClientsAreCountedOnceFromFdinfo(t *testing.T) {
+	t.Parallel()
+	h, s := start(t, "amd-desktop")
+	open := func(pid, fd int, node, info string) {
+		dir := fmt.Sprintf("%s/proc/%d", s.Sysroot, pid)
+		write(t, dir+"/status", "Name:\tblender\nUid:\t54321\t54321\t54321\t54321\n")
+		write(t, dir+"/cmdline", "blender\x00-b\x00")
+		write(t, fmt.Sprint(dir, "/fdinfo/", fd), "pos:\t0\ndrm-driver:\tamdgpu\n"+info)
+		h.out(fmt.Sprintf("mkdir -p %s/fd; ln -s /dev/dri/%s %[1]s/fd/%[3]d", dir, node, fd))
+	}
+	const card, apu = "drm-pdev:\t0000:03:00.0\n", "drm-pdev:\t0000:12:00.0\n"
+	const both = "drm-client-id:\t7\ndrm-memory-vram:\t2048000 KiB\ndrm-resident-vram:\t2000 MiB\ndrm-resident-gtt:\t64 MiB\n"
+	open(100, 3, "renderD128", card+both)
+	open(100, 4, "renderD128", card+both)
+	open(100, 5, "renderD128", card+"drm-client-id:\t8\ndrm-memory-vram:\t102400 KiB\n")
+	open(101, 3, "renderD128", card+both)
+	open(102, 3, "renderD128", apu+"drm-client-id:\t9\ndrm-resident-vram:\t1048576\ndrm-resident-gtt:\t64 MiB\n")
+	open(103, 3, "renderD128", card+"drm-client-id:\t10\ndrm-resident-vram:\t0\n")
+	if got, want := occupants(h.ps()), "0:2100[] 1:65[]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	says(t, h.out("gpupin ps"), "100 54321 2.1 GiB blender -b")
+}
