@@ -5,6 +5,7 @@ Importing this package loads no GPU library and starts no process. Choosing is l
 """
 
 import importlib
+from typing import TYPE_CHECKING
 
 from gpupin._device import Device, device_of, egl_index, on
 from gpupin._errors import (
@@ -44,9 +45,10 @@ __all__ = [
     "select",
 ]
 
+if not TYPE_CHECKING:  # which would take it to allow any name
 
-def __getattr__(name: str) -> object:
-    # So that "import gpupin" is enough for gpupin.dask, yet does not need dask.
-    if name == "dask":
-        return importlib.import_module("gpupin.dask")
-    raise AttributeError(f"module 'gpupin' has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        # So that "import gpupin" is enough for gpupin.dask, yet does not need dask.
+        if name == "dask":
+            return importlib.import_module("gpupin.dask")
+        raise AttributeError(f"module 'gpupin' has no attribute {name!r}")

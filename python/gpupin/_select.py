@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import threading
 from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Optional
@@ -77,7 +78,23 @@ def select(
         elif changes.keys() - _RECORDS:
             left_behind.update(started_apis())
         apply(changes, os.environ)
+        if changes.keys() - _RECORDS:
+            _reach_children()
     return [identity for identity in after["GPUPIN_PINNED"].split(",") if identity != "none"]
+
+
+def _reach_children() -> None:
+    """Update the two other copies of the environment from which children start."""
+    # The plug-in rewrites the C library's mask when CUDA starts, unseen by os.environ.
+    os.putenv("CUDA_VISIBLE_DEVICES", os.environ["CUDA_VISIBLE_DEVICES"])
+
+    # Make multiprocessing start a new fork server. The old one ends with its last child.
+    server = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
+    if server is not None:
+        with server._lock:
+            if server._forkserver_pid is not None:
+                os.close(server._forkserver_alive_fd)
+                server._forkserver_pid = server._forkserver_alive_fd = None
 
 
 def unselected(env: Mapping[str, str]) -> dict[str, str]:

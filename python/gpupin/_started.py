@@ -28,7 +28,7 @@ def started_apis() -> list[str]:
     if "/dev/kfd" in _open_files():
         apis.append("HIP")
     if not apis and "/libgpupin.so" in maps:
-        apis.append("OpenCL or Vulkan")  # under a pin that left it no driver to load
+        apis.append("a GPU API")  # under a pin that left it nothing to find
     return apis
 
 

@@ -121,7 +121,7 @@ def test_loading_an_api_is_in_time_and_using_it_is_too_late(api, loader, start):
 def test_opencl_that_found_nothing_under_a_pin_has_started_too():
     gpupin.select("none")
     assert ctypes.CDLL("libOpenCL.so.1").clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_int()))
-    with pytest.raises(gpupin.TooLateError, match="OpenCL"):
+    with pytest.raises(gpupin.TooLateError, match="a GPU API has"):
         gpupin.select("GTX")
 
 
@@ -136,3 +136,20 @@ def test_children_only_is_never_too_late_and_never_pretends():
         gpupin.select("GTX")
     with pytest.raises(gpupin.TooLateError, match="EGL"):
         gpupin.egl_index("GTX")
+
+
+@pytest.mark.machine("server")
+def test_a_later_choice_reaches_children_of_a_running_fork_server():
+    gpupin.select(1)
+    with multiprocessing.get_context("forkserver").Pool(1) as earlier:
+        gpupin.select(6)
+        assert cards("cuda", pid=in_child("forkserver", use_device_0).pid) == [6]
+        assert earlier.apply(sees, ["cuda"]) == ["1"]
+
+
+@pytest.mark.machine("server")
+def test_children_do_not_inherit_the_mask_that_the_plugin_wrote():
+    gpupin.select(1, renumber=True)
+    use_device_0()
+    gpupin.select(6, renumber=True, children_only=True)
+    assert sees("cuda") == ["6"]
