@@ -201,7 +201,7 @@ def _configured_resources() -> dict[str, float]:
 
 async def _release_when_closed(nanny: Nanny, claim: Claim) -> None:
     try:
-        await nanny.finished()
+        await nanny.finished()  # type: ignore[no-untyped-call]
     finally:
         claim.release()
 

@@ -17,7 +17,7 @@ assert target.read()[:3] == bytes([255, 0, 0])
 SCENE = """
 import mujoco
 XML = '''<mujoco><visual><quality offsamples="0" shadowsize="0"/></visual><worldbody>
-<geom type="sphere" size="1" rgba="1 0 0 1"/></worldbody></mujoco>'''
+<camera pos="0 0 4"/><geom type="sphere" size="1" rgba="1 0 0 1"/></worldbody></mujoco>'''
 def check(pixels):
     red, green, blue = pixels[16, 16]
     assert red > 50 and green < red / 2
