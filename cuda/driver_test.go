@@ -81,3 +81,19 @@ func TestCardTooOldForNVRTCIsExplained(t *testing.T) {
 	}
 	fails(t, errOf(must(cuda.OpenOrdinal(0)).Compile(gputest.Kernels)), cuda.ErrUnavailable, "6.1", "CUDA 12")
 }
+
+func TestKernelFoundTwiceKeepsItsSharedMemory(t *testing.T) {
+	s := gputest.OnServer(t)
+	if s == nil {
+		return
+	}
+	k := newKit(s, 5)
+	launch := func(kernel *cuda.Kernel, sharedBytes int) error {
+		shape := cuda.Over(1)
+		shape.SharedBytes = sharedBytes
+		return k.stream.Launch(kernel, shape, float32(2), k.buffer, k.buffer, int32(1))
+	}
+	ok(t, launch(k.saxpy, 60<<10))
+	ok(t, launch(must(k.module.Kernel("saxpy")), 1<<10))
+	ok(t, launch(k.saxpy, 60<<10))
+}

@@ -24,6 +24,8 @@ type Module struct {
 	device *Device
 	handle cu.Module
 	users
+	// kernels holds one Kernel for each name, because the limit of shared memory that it tracks is the function's.
+	kernels sync.Map
 }
 
 var theCompiler dynlib.Once[nvrtc.Compiler]
@@ -120,6 +122,9 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 		return nil, closed(op, "the module")
 	}
 	defer m.life.Release()
+	if k, ok := m.kernels.Load(name); ok {
+		return k.(*Kernel), nil
+	}
 	context := m.device.context
 	handle, result := context.Function(m.handle, name)
 	if result == cu.NotFound || strings.Contains(name, "\x00") {
@@ -131,7 +136,8 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 	k := &Kernel{module: m, handle: handle, name: name, op: "launch " + name}
 	k.sizes, k.known = context.ParameterSizes(handle)
 	k.plans = make([]atomic.Pointer[plan], len(k.sizes))
-	return k, nil
+	first, _ := m.kernels.LoadOrStore(name, k)
+	return first.(*Kernel), nil
 }
 
 // Name returns the kernel's name.
