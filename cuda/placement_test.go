@@ -324,3 +324,28 @@ func TestGoroutinesMayChangeThreads(t *testing.T) {
 	}
 	gputest.OnlyOn(t, s, positions...)
 }
+
+// DLPack tells a producer to give device 0 for managed memory, whichever GPU it belongs to.
+func TestManagedTensorIsImportedOnItsOwnGPU(t *testing.T) {
+	s := gputest.OnServer(t)
+	if s == nil {
+		return
+	}
+	const attachGlobal, managedType = 1, 13
+	dev, address := must(cuda.Open(gputest.GPU(s, 5))), new(cuda.Ptr)
+	ok(t, dev.Do(func() error { gputest.MustDriver(t, "cuMemAllocManaged", address, 64, attachGlobal); return nil }))
+	wrapped := must(cuda.Wrap[byte](*address, 64))
+	managed := must(must(wrapped.DLPack()).Take())
+	view := gputest.ViewDLTensor(managed)
+	*view.DeviceType, *view.DeviceID = managedType, 1
+	fails(t, errOf(cuda.FromDLPack(managed)), cuda.ErrWrongGPU)
+	*view.DeviceID = 0
+	tensor := must(cuda.FromDLPack(managed))
+	if got := tensor.Device(); got.UUID() != dev.UUID() {
+		t.Errorf("the tensor is on %v, want %v", got, dev)
+	}
+	ok(t, errors.Join(tensor.Close(), wrapped.Close()))
+	gputest.MustDriver(t, "cuMemFree_v2", *address)
+	ok(t, dev.Close())
+	gputest.OnlyOn(t, s, 5)
+}

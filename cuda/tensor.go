@@ -79,6 +79,9 @@ func tensorOwner(source cu.Tensor, size, before, after int) (*card, error) {
 		if owner, err = ownerOf(importOp, Ptr(source.Data)-Ptr(before), before+after); err != nil {
 			return nil, err
 		}
+		if source.Unplaced {
+			return owner, nil
+		}
 	}
 	const cure = "its producer must give the CUDA ordinal in this process"
 	switch {

@@ -44,6 +44,7 @@ type Tensor struct {
 	Code, Bits     uint8
 	Shape, Strides []int64 // Strides counts elements; nil means compact
 	ReadOnly       bool
+	Unplaced       bool // managed memory whose Ordinal is the 0 that DLPack prescribes, and so names no GPU
 }
 
 // Export is a tensor in C's memory that owns part of a Share.
@@ -100,6 +101,7 @@ func (m Managed) Read() (_ Tensor, onCUDA bool, _ error) {
 	}
 	t.Data = Address(uintptr(source.data)) + Address(source.byte_offset)
 	t.Ordinal, t.Code, t.Bits = int(source.device.device_id), uint8(source.dtype.code), uint8(source.dtype.bits)
+	t.Unplaced = source.device.device_type == C.kDLCUDAManaged && t.Ordinal == 0
 	t.Shape = slices.Clone(unsafe.Slice((*int64)(source.shape), source.ndim))
 	if source.strides != nil {
 		t.Strides = slices.Clone(unsafe.Slice((*int64)(source.strides), source.ndim))
