@@ -191,3 +191,26 @@ func TestSharedValueLastsUntilTheGPUsLastDevice(t *testing.T) {
 	}
 	gputest.OnlyOn(t, s, 5, 1)
 }
+
+// ambient stands in for a library's handle, which belongs to whichever context is current.
+type ambient struct{ madeIn, closedIn uintptr }
+
+func (a *ambient) Close() error { a.closedIn = gputest.Current(); return nil }
+
+func TestSharedValueIsMadeAndClosedOnItsOwnGPU(t *testing.T) {
+	s := gputest.OnServer(t)
+	if s == nil {
+		return
+	}
+	own, other := must(cuda.Open(gputest.GPU(s, 5))), must(cuda.Open(gputest.GPU(s, 1)))
+	ok(t, other.Do(func() error {
+		value := must(cuda.Shared(own, func(*cuda.Device) (*ambient, error) { return &ambient{madeIn: gputest.Current()}, nil }))
+		err := own.Close()
+		if want := (ambient{own.Handle(), own.Handle()}); *value != want {
+			t.Errorf("the value was made and closed in contexts %#x, want %#x", *value, want)
+		}
+		return err
+	}))
+	ok(t, other.Close())
+	gputest.OnlyOn(t, s, 5, 1)
+}

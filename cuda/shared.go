@@ -15,7 +15,8 @@ type sharedValues struct {
 
 // Shared returns the one value of type T that belongs to d's GPU, such as a library's handle, and makes it with
 // create if there is none. The value is closed when the GPU's last Device is, so use it only while d is open, as
-// inside [Device.Do]. create gets a Device that lives as long as the value; it must not close it or call Shared.
+// inside [Device.Do]. create and the value's Close both run inside Do. create gets a Device that lives as long as
+// the value; neither may close it or call Shared.
 func Shared[T io.Closer](d *Device, create func(*Device) (T, error)) (T, error) {
 	var none T
 	if err := d.hold("share a value"); err != nil {
@@ -43,11 +44,16 @@ func Shared[T io.Closer](d *Device, create func(*Device) (T, error)) (T, error) 
 		}
 		shared.device = device
 	}
-	value, err := create(shared.device)
+	var value T
+	err := shared.device.Do(func() (err error) {
+		if value, err = create(shared.device); err == nil {
+			shared.values[key] = value
+		}
+		return err
+	})
 	if err != nil {
 		return none, err
 	}
-	shared.values[key] = value
 	return value, nil
 }
 
@@ -64,7 +70,7 @@ func (c *card) closed() error {
 	}
 	var err error
 	for _, value := range shared.values {
-		err = errors.Join(err, value.Close())
+		err = errors.Join(err, shared.device.Do(value.Close))
 	}
 	return errors.Join(err, shared.device.Close())
 }

@@ -73,12 +73,11 @@ func (p *pool) take() (*worker, error) {
 	return p.session.newWorker(stream), nil
 }
 
+// Close is called by package cuda, inside the device's guard.
 func (p *pool) Close() error {
-	return p.device.Do(func() error {
-		var err error
-		for _, w := range p.idle {
-			err = errors.Join(err, w.close())
-		}
-		return errors.Join(err, p.session.close())
-	})
+	var err error
+	for _, w := range p.idle {
+		err = errors.Join(err, w.close())
+	}
+	return errors.Join(err, p.session.close())
 }
