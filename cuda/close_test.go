@@ -2,6 +2,7 @@ package cuda_test
 
 import (
 	"errors"
+	"io"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -190,6 +191,32 @@ func TestSharedValueLastsUntilTheGPUsLastDevice(t *testing.T) {
 		t.Errorf("the value was closed %d times", closes)
 	}
 	gputest.OnlyOn(t, s, 5, 1)
+}
+
+// The owner of wrapped memory frees it as soon as Close returns, even if another call is keeping the object alive.
+func TestCloseWaitsForQueuedWorkWhileAnotherCallIsRunning(t *testing.T) {
+	s := gputest.OnServer(t)
+	if s == nil {
+		return
+	}
+	k := newKit(s, 5)
+	sleep, wrapped := must(k.module.Kernel("gpusim_sleep")), must(cuda.Wrap[float32](k.buffer.Ptr(), 64))
+	for _, object := range []io.Closer{wrapped, k.stream} {
+		ok(t, k.stream.Launch(sleep, cuda.Over(1), int64(200e6), k.buffer))
+		var uses []cuda.Memory
+		if memory, isMemory := object.(cuda.Memory); isMemory {
+			uses = append(uses, memory)
+		}
+		ok(t, k.stream.Do(func() error {
+			err := object.Close()
+			if gputest.Driver("cuStreamQuery", k.stream.Handle()) != 0 {
+				t.Errorf("Close of a %T returned while its work was queued", object)
+			}
+			return err
+		}, uses...))
+	}
+	ok(t, k.dev.Close())
+	gputest.OnlyOn(t, s, 5)
 }
 
 // ambient stands in for a library's handle, which belongs to whichever context is current.

@@ -17,6 +17,7 @@
 //
 // Everything may be used, and closed, from any number of goroutines. Close may be called twice, and any use
 // after it gives [ErrClosed]. Memory is released only when the calls and the queued work that use it have ended.
+// Close does not wait for other calls: the last of them does the release.
 // Closing a Device closes all that was made from it. The garbage collector frees nothing on a GPU.
 //
 // The package needs cgo but no CUDA toolkit. The driver is opened at first use; without one, that gives

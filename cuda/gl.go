@@ -66,12 +66,12 @@ func (b *GLBuffer[T]) Map(s *Stream, fn func(*Buffer[T]) error) (err error) {
 	if err := d.check(op, result); err != nil {
 		return err
 	}
-	a := d.own(0)
-	a.usedBy(s)
+	mapped := &Buffer[T]{flat(d.own(0), Ptr(address), size-size%sizeOf[T]())}
+	mapped.allocation.usedBy(s)
 	defer func() {
-		err = errors.Join(err, a.life.Close(), d.check("unmap a GL buffer", d.context.Unmap(b.resource, s.handle)))
+		err = errors.Join(err, mapped.Close(), d.check("unmap a GL buffer", d.context.Unmap(b.resource, s.handle)))
 	}()
-	return fn(&Buffer[T]{flat(a, Ptr(address), size-size%sizeOf[T]())})
+	return fn(mapped)
 }
 
 // Close unregisters the buffer. Deleting it is still GL's job.

@@ -31,7 +31,7 @@ type allocation struct {
 // begin starts the life of an allocation of the held device d. release is called once no queued work uses it.
 func (a *allocation) begin(d *Device, release func() error) *allocation {
 	a.device = d
-	a.life.Start(&d.life, func() error { return errors.Join(a.settle(), release()) })
+	a.life.Start(&d.life, func() error { return errors.Join(a.retire(), release()) })
 	return a
 }
 
@@ -78,12 +78,13 @@ func (r *region) Device() *Device { return r.allocation.device }
 func (r *region) Ptr() Ptr { return r.ptr }
 
 // Close releases the memory, for this and every other view of it. It waits for the queued work that may use it.
-// Wrapped memory is not freed, but its owner may free it afterwards.
+// Wrapped memory is not freed. Its owner may free it once Close, and any other call on it, has returned.
 func (r *region) Close() error {
 	if r.allocation == nil {
 		return nil
 	}
-	return r.allocation.life.Close()
+	// A call that is still running puts off the release, but must not put off the wait.
+	return errors.Join(r.allocation.life.Close(), r.allocation.settle())
 }
 
 // Use calls fn, inside [Device.Do], once the memory's contents are ready: that is, after the streams that have

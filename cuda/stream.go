@@ -47,7 +47,8 @@ func (d *Device) NewStream() (*Stream, error) {
 }
 
 // WrapStream lets work be queued on another library's CUstream, such as PyTorch's current one; 0 is the default
-// stream. One of another GPU gives [ErrWrongGPU]. The handle must stay valid until Close, which does not destroy it.
+// stream. One of another GPU gives [ErrWrongGPU]. Close does not destroy the handle, which must stay valid until
+// Close and any other call on the Stream have returned.
 func (d *Device) WrapStream(handle uintptr) (*Stream, error) {
 	const op = "wrap a stream"
 	const perThreadStream = 2
@@ -98,7 +99,13 @@ func (s *Stream) Device() *Device { return s.device }
 func (s *Stream) Handle() uintptr { return uintptr(s.handle) }
 
 // Close waits for the queued work, and ends the stream.
-func (s *Stream) Close() error { return s.life.Close() }
+func (s *Stream) Close() error {
+	if s.device == nil {
+		return nil
+	}
+	// A call that is still running puts off the end, but must not put off the wait.
+	return errors.Join(s.life.Close(), s.drain())
+}
 
 func (s *Stream) hold(op string) error {
 	if s == nil || s.device == nil {

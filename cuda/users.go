@@ -46,3 +46,12 @@ func (u *users) settle() error {
 	}
 	return first
 }
+
+// retire is the last settle of a closed object. Any later one has nothing to wait for.
+func (u *users) retire() error {
+	err := u.settle()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.streams = nil
+	return err
+}

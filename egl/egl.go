@@ -76,6 +76,7 @@ func (c *Context) failed(op string, err error) error {
 }
 
 // Close ends the context and its shared buffers, once no call is using them. A second Close does nothing.
+// Ending a shared buffer needs the context, so with any, Close waits its turn as [Context.Do] does.
 func (c *Context) Close() error { return c.life.Close() }
 
 // String returns the GPU as errors name it.

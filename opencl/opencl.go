@@ -69,7 +69,15 @@ func Open(gpu gpupin.GPU) (*Device, error) {
 }
 
 // Close waits for the queued work, and ends the context and all that was made from it.
-func (d *Device) Close() error { return d.life.Close() }
+func (d *Device) Close() error {
+	// A Sync that its caller gave up on still holds the device, and would put off the wait along with the end.
+	var waited error
+	if d.life.Hold() {
+		waited = d.failed("wait for the queue", d.session.finish())
+		d.life.Release()
+	}
+	return errors.Join(waited, d.life.Close())
+}
 
 // String returns the GPU as errors name it.
 func (d *Device) String() string { return d.name }

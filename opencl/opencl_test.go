@@ -1,6 +1,7 @@
 package opencl_test
 
 import (
+	"context"
 	"errors"
 	"math"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gpupin/gpupin"
+	"github.com/gpupin/gpupin/internal/dynlib"
 	"github.com/gpupin/gpupin/internal/gputest"
 	"github.com/gpupin/gpupin/internal/sim"
 	"github.com/gpupin/gpupin/internal/sim/simtest"
@@ -39,6 +41,7 @@ func build(dev *opencl.Device) *opencl.Kernel {
 
 func TestRunsOnPoCL(t *testing.T) {
 	gpu := gputest.Software(t, gpupin.OpenCL)
+	t.Run("Close waits after an abandoned Sync", func(t *testing.T) { closeWaitsAfterAnAbandonedSync(t, gpu) })
 	dev := must(opencl.Open(gpu))
 	reverse, x := build(dev), must(opencl.Alloc[int32](dev, 4))
 
@@ -121,5 +124,27 @@ func TestExampleRuns(t *testing.T) {
 	simtest.NeedLoaders(t)
 	if gputest.OnMachine(t, "laptop") != nil {
 		Example()
+	}
+}
+
+// It shares a test, because PoCL keeps its first test's cache folder for the life of the process.
+func closeWaitsAfterAnAbandonedSync(t *testing.T, gpu gpupin.GPU) {
+	const slow = `kernel void slow(global volatile int *x) { for (int i = 0; i < 50000000; i++) x[0] += 1; }`
+	const commandStatus, complete = 0x11D3, 0
+	dev := must(opencl.Open(gpu))
+	loader, marker, status := must(dynlib.Open("libOpenCL.so.1")), new(uintptr), new(int32)
+	ok(t, dev.Launch(must(must(dev.Build(slow)).Kernel("slow")), opencl.Over(1), must(opencl.Upload(dev, []int32{0}))))
+	gputest.Call(loader.Symbol("clEnqueueMarkerWithWaitList"), dev.Handles().Queue, 0, nil, marker)
+	defer gputest.Call(loader.Symbol("clReleaseEvent"), *marker)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := dev.Sync(ctx); err != nil {
+		fails(t, err, context.Canceled)
+	}
+	ok(t, dev.Close())
+	*status = -1
+	if gputest.Call(loader.Symbol("clGetEventInfo"), *marker, commandStatus, 4, status, nil); *status != complete {
+		t.Errorf("after Close the queue's last command has status %d, want complete", *status)
 	}
 }
