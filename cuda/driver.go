@@ -9,6 +9,7 @@ import (
 	"github.com/gpupin/gpupin/internal/cu"
 	"github.com/gpupin/gpupin/internal/dynlib"
 	"github.com/gpupin/gpupin/internal/explain"
+	"github.com/gpupin/gpupin/internal/text"
 )
 
 // card is one GPU as this process sees it. There is one for each ordinal, however often it is opened, so two
@@ -55,7 +56,7 @@ func startDriver() (*driver, error) {
 		if result != cu.Success {
 			return nil, fmt.Errorf("cuda: identify cuda:%d: %w", ordinal, driverError(result))
 		}
-		description.Name = explain.Printable(description.Name)
+		description.Name = text.Safe(description.Name)
 		d.cards = append(d.cards, &card{Description: description, ordinal: ordinal})
 	}
 	return d, nil

@@ -14,6 +14,7 @@ import (
 	"github.com/gpupin/gpupin/internal/explain"
 	"github.com/gpupin/gpupin/internal/lifetime"
 	"github.com/gpupin/gpupin/internal/nvrtc"
+	"github.com/gpupin/gpupin/internal/text"
 )
 
 const byteOrderMark = "\ufeff"
@@ -41,7 +42,7 @@ func (d *Device) Compile(source string, options ...string) (*Module, error) {
 		return nil, err
 	}
 	defer d.life.Release()
-	if slices.ContainsFunc(append([]string{source}, options...), func(text string) bool { return strings.Contains(text, "\x00") }) {
+	if slices.ContainsFunc(append([]string{source}, options...), func(s string) bool { return strings.Contains(s, "\x00") }) {
 		return nil, failf(ErrCompile, op, "the text has a zero byte; is it UTF-16, or a binary for Load?")
 	}
 	for _, option := range options {
@@ -82,7 +83,7 @@ func (d *Device) load(code []byte) (*Module, error) {
 			err = fmt.Errorf("%w; build it for sm_%d%d", err, d.card.Major, d.card.Minor)
 		}
 		if log = strings.TrimSpace(log); log != "" {
-			err = fmt.Errorf("%w\n%s", err, explain.Printable(log))
+			err = fmt.Errorf("%w\n%s", err, text.SafeLog(log))
 		}
 		return nil, err
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/gpupin/gpupin/internal/explain"
 	"github.com/gpupin/gpupin/internal/finder"
 	"github.com/gpupin/gpupin/internal/lifetime"
+	"github.com/gpupin/gpupin/internal/text"
 )
 
 // The kinds of failure, for errors.Is. [Share] also gives those of package cuda.
@@ -62,7 +63,7 @@ func Open(gpu gpupin.GPU) (*Context, error) {
 	}
 	// The display stays initialised, because every library in the process gets the same one for this GPU.
 	c.life.Start(nil, func() error { return c.failed("close the context", l.destroy(c.binding)) })
-	if err := c.Do(func() error { c.renderer = explain.Printable(l.renderer()); return nil }); err != nil {
+	if err := c.Do(func() error { c.renderer = text.Safe(l.renderer()); return nil }); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil

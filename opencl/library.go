@@ -95,6 +95,7 @@ import (
 
 	"github.com/gpupin/gpupin/internal/dynlib"
 	"github.com/gpupin/gpupin/internal/explain"
+	"github.com/gpupin/gpupin/internal/text"
 )
 
 type (
@@ -172,7 +173,7 @@ func (s session) build(source, options string) (programHandle, error) {
 		log := C.build_log(s.inC, program)
 		defer C.free(unsafe.Pointer(log))
 		C.release_program(s.inC, program)
-		return nil, explain.Errorf(ErrCompile, "%w\n%s", codeError(code), explain.Printable(strings.TrimSpace(C.GoString(log))))
+		return nil, explain.Errorf(ErrCompile, "%w\n%s", codeError(code), text.SafeLog(strings.TrimSpace(C.GoString(log))))
 	}
 	return program, nil
 }

@@ -53,7 +53,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/gpupin/gpupin/internal/explain"
+	"github.com/gpupin/gpupin/internal/text"
 	"github.com/gpupin/gpupin/internal/toolkit"
 )
 
@@ -161,8 +161,8 @@ func (c *Compiler) run(source string, options []string, binary bool) ([]byte, er
 	result := C.compile(c.table, texts[0], &texts[1], C.int(len(options)), wantBinary, &code, &log)
 	texts = append(texts, code.data, log.data)
 	if result != C.NVRTC_SUCCESS {
-		if text := strings.TrimSpace(C.GoString(log.data)); text != "" {
-			return nil, Failure(explain.Printable(text))
+		if said := strings.TrimSpace(C.GoString(log.data)); said != "" {
+			return nil, Failure(text.SafeLog(said))
 		}
 		return nil, Failure(C.GoString(C.error_name(c.table, result)))
 	}
