@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/gpupin/gpupin/internal/cache"
+	"github.com/gpupin/gpupin/internal/environ"
 )
 
 const (
@@ -17,15 +20,15 @@ const (
 	maxOnDisk   = 256 << 20 // bytes
 )
 
-// cache keeps compiled code in memory and in the user's cache folder. The disk is a convenience: whatever goes
+// codeCache keeps compiled code in memory and in the user's cache folder. The disk is a convenience: whatever goes
 // wrong there only costs a compilation.
-type cache struct {
+type codeCache struct {
 	mu      sync.Mutex
 	entries map[string]func() ([]byte, error)
 }
 
 // get returns the code for the inputs. Callers that come at once share one compilation.
-func (c *cache) get(inputs []string, compile func() ([]byte, error)) ([]byte, error) {
+func (c *codeCache) get(inputs []string, compile func() ([]byte, error)) ([]byte, error) {
 	hash := sha256.New()
 	for _, input := range inputs {
 		fmt.Fprintf(hash, "%d:%s", len(input), input)
@@ -53,13 +56,13 @@ func (c *cache) get(inputs []string, compile func() ([]byte, error)) ([]byte, er
 }
 
 func throughDisk(key string, compile func() ([]byte, error)) ([]byte, error) {
-	root, err := os.UserCacheDir()
+	folder, err := diskFolder()
 	if err != nil {
 		return compile()
 	}
-	path := filepath.Join(root, "gpupin", "kernels-v1", key)
+	path := filepath.Join(folder, key)
 	// A file is the code's checksum and then the code, because the driver trusts a cubin's own idea of its length.
-	if file, err := os.ReadFile(path); err == nil && len(file) > sha256.Size {
+	if file, err := cache.Read(path); err == nil && len(file) > sha256.Size {
 		if sum := sha256.Sum256(file[sha256.Size:]); bytes.HasPrefix(file, sum[:]) {
 			return file[sha256.Size:], nil
 		}
@@ -67,24 +70,21 @@ func throughDisk(key string, compile func() ([]byte, error)) ([]byte, error) {
 	code, err := compile()
 	if err == nil {
 		sum := sha256.Sum256(code)
-		store(path, append(sum[:], code...))
-		prune(filepath.Dir(path), maxOnDisk)
+		_ = cache.Ensure(path, append(sum[:], code...))
+		prune(folder, maxOnDisk)
 	}
 	return code, err
 }
 
-func store(path string, content []byte) {
-	if os.MkdirAll(filepath.Dir(path), 0o700) != nil {
-		return
+// diskFolder returns a folder that no one else can change, since its code gets run.
+func diskFolder() (string, error) {
+	const name = "kernels-v1"
+	var root string
+	if err := cache.Use(environ.Parse(os.Environ()), func(dir string) error { root = dir; return nil }); err != nil {
+		return "", err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "partial-")
-	if err != nil {
-		return
-	}
-	_, err = file.Write(content)
-	if file.Close() != nil || err != nil || os.Rename(file.Name(), path) != nil {
-		os.Remove(file.Name())
-	}
+	_ = os.Mkdir(filepath.Join(root, name), 0o700) // Subdir would let others read the user's kernels
+	return cache.Subdir(root, name)
 }
 
 // prune removes the oldest files until the rest fit.

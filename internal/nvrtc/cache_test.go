@@ -14,7 +14,7 @@ func TestCacheSurvivesTheProcessAndDamage(t *testing.T) {
 	compilations := 0
 	expect := func(when string, want int, inputs ...string) {
 		t.Helper()
-		code, err := new(cache).get(inputs, func() ([]byte, error) { compilations++; return []byte("code"), nil })
+		code, err := new(codeCache).get(inputs, func() ([]byte, error) { compilations++; return []byte("code"), nil })
 		if err != nil || string(code) != "code" || compilations != want {
 			t.Fatalf("%s: got %q, %v after %d compilations, want %d", when, code, err, compilations, want)
 		}
@@ -28,13 +28,17 @@ func TestCacheSurvivesTheProcessAndDamage(t *testing.T) {
 	expect("damaged", 2, "ab", "c")
 	expect("repaired", 2, "ab", "c")
 	expect("other inputs", 3, "a", "bc")
-	t.Setenv("XDG_CACHE_HOME", files[0])
-	expect("no folder can be made", 4, "ab", "c")
+	for i, path := range []string{files[0], filepath.Dir(files[0])} {
+		if err := os.Chmod(path, 0o777); err != nil {
+			t.Fatal(err)
+		}
+		expect("others may write to "+path, 4+i, "ab", "c")
+	}
 }
 
 func TestFailureIsNotCached(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	var c cache
+	var c codeCache
 	if _, err := c.get(nil, func() ([]byte, error) { return nil, errors.New("no memory") }); err == nil {
 		t.Fatal("no error")
 	}

@@ -64,7 +64,7 @@ type Compiler struct {
 	identity string // tells this build of the library from every other
 	headers  string
 	targets  []int
-	cache    cache
+	cache    codeCache
 }
 
 // Failure is a compilation that failed. Its text is the compiler's log.
