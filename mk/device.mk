@@ -24,7 +24,7 @@ $(BUILD)/nvrtc-%:
 
 device-wheels: $(BUILD)/nvrtc-12 $(BUILD)/nvrtc-13
 	for major in 12 13; do \
-		NVRTC_MAJOR=$$major PYTHONPATH=$(BUILD)/nvrtc-$$major $(GO) test -tags heavy -count 1 ./internal/nvrtc || exit; \
+		NVRTC_MAJOR=$$major PYTHONPATH=$(BUILD)/nvrtc-$$major:$(BUILD)/nvrtc-12 $(GO) test -tags heavy -count 1 ./internal/nvrtc || exit; \
 	done
 
 # Each call from Go beside the same from C: on an NVIDIA GPU if there is one, and else on the simulator.

@@ -53,6 +53,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/gpupin/gpupin/internal/dynlib"
 	"github.com/gpupin/gpupin/internal/text"
 	"github.com/gpupin/gpupin/internal/toolkit"
 )
@@ -65,6 +66,9 @@ type Compiler struct {
 	headers  string
 	targets  []int
 	cache    codeCache
+
+	driverVersion int
+	older         dynlib.Once[Compiler] // CUDA 12's, for the cards that later ones have dropped
 }
 
 // Failure is a compilation that failed. Its text is the compiler's log.
@@ -78,7 +82,7 @@ func Open(driverVersion int) (*Compiler, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Compiler{table: new(C.table), headers: toolkit.Headers(library)}
+	c := &Compiler{table: new(C.table), headers: toolkit.Headers(library), driverVersion: driverVersion}
 	if err := library.Bind(unsafe.Pointer(c.table), C.GoString(C.names())); err != nil {
 		return nil, err
 	}
@@ -103,8 +107,7 @@ func Open(driverVersion int) (*Compiler, error) {
 func (c *Compiler) Compile(source string, architecture int, options []string) ([]byte, error) {
 	target, binary := chooseTarget(c.targets, architecture)
 	if target == "" {
-		return nil, fmt.Errorf("NVRTC %s cannot compile for compute capability %d.%d; set CUDA_HOME to a CUDA 12 toolkit",
-			c.version, architecture/10, architecture%10)
+		return c.compileWithOlder(source, architecture, options)
 	}
 	all := append([]string{"--gpu-architecture=" + target}, options...)
 	if c.headers != "" {
@@ -115,6 +118,19 @@ func (c *Compiler) Compile(source string, architecture int, options []string) ([
 		return compile()
 	}
 	return c.cache.get(append([]string{c.identity, source}, all...), compile)
+}
+
+func (c *Compiler) compileWithOlder(source string, architecture int, options []string) ([]byte, error) {
+	const lastOfCUDA12 = 12990
+	tooOld := fmt.Sprintf("NVRTC %s cannot compile for compute capability %d.%d", c.version, architecture/10, architecture%10)
+	if c.driverVersion <= lastOfCUDA12 {
+		return nil, fmt.Errorf("%s; CUDA 12 starts at 5.0, so Load PTX from an older toolkit", tooOld)
+	}
+	older, err := c.older.Get(func() (*Compiler, error) { return Open(lastOfCUDA12) })
+	if err != nil {
+		return nil, fmt.Errorf("%s, and CUDA 12's %w", tooOld, err)
+	}
+	return older.Compile(source, architecture, options)
 }
 
 // chooseTarget prefers machine code, which loads even where the driver is older than the compiler. A card that is

@@ -31,6 +31,9 @@ func TestRealCompilerFromWheels(t *testing.T) {
 	if code, err := compiler.Compile(source, 990, nil); err != nil || !bytes.Contains(code, []byte(".entry k")) {
 		t.Errorf("no PTX for a card that is newer than the compiler: %v", err)
 	}
+	if code, err := compiler.Compile(source, 61, nil); err != nil || !bytes.HasPrefix(code, []byte(elf.ELFMAG)) {
+		t.Errorf("no cubin for a card that only CUDA 12 knows: %v", err)
+	}
 	_, err = compiler.Compile("\nint broken = ;", 86, nil)
 	if log, ok := errors.AsType[Failure](err); !ok || !strings.Contains(string(log), "source.cu(2): error") {
 		t.Errorf("broken source gave %v", err)
