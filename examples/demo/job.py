@@ -1,4 +1,7 @@
-"""Takes the OpenCL device with the most memory, as many imaging libraries do. It knows nothing of gpupin."""
+"""Takes the OpenCL device with the most memory, as many imaging libraries do.
+
+It knows nothing of gpupin.
+"""
 
 import ctypes
 
@@ -17,7 +20,9 @@ def devices() -> list[int]:
     found: list[int] = []
     for platform in platforms[: count.value]:
         handles, count = (ctypes.c_void_p * ROOM)(), ctypes.c_uint()
-        opencl.clGetDeviceIDs(ctypes.c_void_p(platform), DEVICE_TYPE_ALL, ROOM, handles, ctypes.byref(count))
+        opencl.clGetDeviceIDs(
+            ctypes.c_void_p(platform), DEVICE_TYPE_ALL, ROOM, handles, ctypes.byref(count)
+        )
         found += handles[: count.value]
     return found
 
@@ -25,7 +30,9 @@ def devices() -> list[int]:
 def describe(device: int) -> tuple[int, str]:
     """Return a device's memory and name."""
     memory, name = ctypes.c_uint64(), ctypes.create_string_buffer(ROOM)
-    opencl.clGetDeviceInfo(ctypes.c_void_p(device), DEVICE_MEMORY, ctypes.c_size_t(8), ctypes.byref(memory), None)
+    opencl.clGetDeviceInfo(
+        ctypes.c_void_p(device), DEVICE_MEMORY, ctypes.c_size_t(8), ctypes.byref(memory), None
+    )
     opencl.clGetDeviceInfo(ctypes.c_void_p(device), DEVICE_NAME, ctypes.c_size_t(ROOM), name, None)
     return memory.value, name.value.decode()
 

@@ -84,14 +84,18 @@ def opencl():
 
 
 def run_kernel(lib, context, device):
-    source = c_char_p(b"kernel void square(global int *v) { int i = get_global_id(0); v[i] = i * i; }")
+    source = c_char_p(
+        b"kernel void square(global int *v) { int i = get_global_id(0); v[i] = i * i; }"
+    )
     queue = pointer(lib.clCreateCommandQueue, context, device, c_uint64(0), None)
     program = pointer(lib.clCreateProgramWithSource, context, 1, byref(source), None, None)
     must(lib.clBuildProgram(program, 1, byref(device), None, None, None))
     kernel = pointer(lib.clCreateKernel, program, b"square", None)
     buffer = pointer(lib.clCreateBuffer, context, c_uint64(1), c_size_t(256), None, None)
     must(lib.clSetKernelArg(kernel, 0, c_size_t(8), byref(buffer)))
-    must(lib.clEnqueueNDRangeKernel(queue, kernel, 1, None, byref(c_size_t(64)), None, 0, None, None))
+    must(
+        lib.clEnqueueNDRangeKernel(queue, kernel, 1, None, byref(c_size_t(64)), None, 0, None, None)
+    )
     out = (c_int * 64)()
     must(lib.clEnqueueReadBuffer(queue, buffer, 1, c_size_t(0), c_size_t(256), out, 0, None, None))
     must(list(out), [i * i for i in range(64)])
@@ -102,13 +106,18 @@ def opencl_kernel():
     """Runs a kernel on every device."""
     lib, found = opencl_devices()
     for _, device in found:
-        run_kernel(lib, pointer(lib.clCreateContext, None, 1, byref(device), None, None, None), device)
+        run_kernel(
+            lib, pointer(lib.clCreateContext, None, 1, byref(device), None, None, None), device
+        )
 
 
 def opencl_largest():
     """Takes the device with the most memory, as image libraries do."""
     lib, found = opencl_devices()
-    device = max((d for _, d in found), key=lambda d: c_uint64.from_buffer(opencl_info(lib, d, 0x101F, 8)).value)
+    device = max(
+        (d for _, d in found),
+        key=lambda d: c_uint64.from_buffer(opencl_info(lib, d, 0x101F, 8)).value,
+    )
     run_kernel(lib, pointer(lib.clCreateContext, None, 1, byref(device), None, None, None), device)
 
 
@@ -116,7 +125,9 @@ def opencl_from_type():
     """Never lists devices, but asks the first platform for a context on all of them."""
     lib, found = opencl_devices()
     properties = (c_size_t * 3)(0x1084, found[0][0], 0)
-    context = pointer(lib.clCreateContextFromType, properties, c_uint64(0xFFFFFFFF), None, None, None)
+    context = pointer(
+        lib.clCreateContextFromType, properties, c_uint64(0xFFFFFFFF), None, None, None
+    )
     devices, size = (c_void_p * 256)(), c_size_t()
     must(lib.clGetContextInfo(context, 0x1081, c_size_t(2048), devices, byref(size)))
     for device in devices[: size.value // 8]:
@@ -148,13 +159,19 @@ class GL:
         if index is None:
             display = pointer(egl.eglGetDisplay, None)
         else:
-            display = pointer(egl.eglGetPlatformDisplay, 0x313F, c_void_p(self.devices()[int(index)]), None)
+            display = pointer(
+                egl.eglGetPlatformDisplay, 0x313F, c_void_p(self.devices()[int(index)]), None
+            )
         if not display or not egl.eglInitialize(display, None, None):
             return False
         config, count = c_void_p(), c_int()
-        egl.eglChooseConfig(display, ints(0x3033, 1, 0x3040, 8, 0x3024, 8, 0x3038), byref(config), 1, byref(count))
+        egl.eglChooseConfig(
+            display, ints(0x3033, 1, 0x3040, 8, 0x3024, 8, 0x3038), byref(config), 1, byref(count)
+        )
         egl.eglBindAPI(0x30A2)
-        surface = pointer(egl.eglCreatePbufferSurface, display, config, ints(0x3057, 8, 0x3056, 8, 0x3038))
+        surface = pointer(
+            egl.eglCreatePbufferSurface, display, config, ints(0x3057, 8, 0x3056, 8, 0x3038)
+        )
         context = pointer(egl.eglCreateContext, display, config, None, None)
         must(egl.eglMakeCurrent(display, surface, surface, context), 1)
         return True
@@ -242,7 +259,11 @@ def vulkan_open():
     lib, devices = vulkan_devices()
     priority, device = c.c_float(1), c_void_p()
     queue = words(2, 0, 0, 1, c.addressof(priority))
-    must(lib.vkCreateDevice(devices[0], words(3, 0, 1 << 32, c.addressof(queue), 0, 0, 0, 0, 0), None, byref(device)))
+    must(
+        lib.vkCreateDevice(
+            devices[0], words(3, 0, 1 << 32, c.addressof(queue), 0, 0, 0, 0, 0), None, byref(device)
+        )
+    )
     return lib, devices[0], device
 
 
@@ -260,7 +281,12 @@ def vulkan_first():
 def time_start(api):
     """Prints the nanoseconds that it takes to list the devices."""
     start = time.perf_counter_ns()
-    {"cuda": cuda_devices, "opencl": opencl_devices, "egl": lambda: GL().devices(), "vulkan": vulkan_devices}[api]()
+    {
+        "cuda": cuda_devices,
+        "opencl": opencl_devices,
+        "egl": lambda: GL().devices(),
+        "vulkan": vulkan_devices,
+    }[api]()
     print(time.perf_counter_ns() - start, flush=True)
     os._exit(0)
 
@@ -273,7 +299,7 @@ def batch(function, arguments):
 
 
 def time_call(api):
-    """Prints a call's cost in empty calls, since a processor's speed differs more between processes than that."""
+    """Prints a call's cost in empty calls, since a processor's speed varies between processes."""
     if api == "cuda":
         function, arguments = cuda_context().cuCtxSynchronize, ()
     elif api == "opencl":
@@ -288,7 +314,12 @@ def time_call(api):
     else:
         lib, _, device = vulkan_open()
         function, arguments = lib.vkGetDeviceQueue, (device, 0, 0, byref(c_void_p()))
-    print(statistics.median(batch(function, arguments) / batch(c.CDLL(None).abs, (0,)) for _ in range(100)), flush=True)
+    print(
+        statistics.median(
+            batch(function, arguments) / batch(c.CDLL(None).abs, (0,)) for _ in range(100)
+        ),
+        flush=True,
+    )
     os._exit(0)
 
 
