@@ -84,20 +84,45 @@ func Choose(ctx context.Context, choice Choice) (Selection, error) {
 	if err != nil {
 		return Selection{}, err
 	}
-	return shortlist.pickUntaken()
+	selection, err := shortlist.pickUntaken()
+	if err != nil {
+		return Selection{}, err
+	}
+	return choice.withOwnNumbers(ctx, selection)
+}
+
+// withOwnNumbers gives the GPUs the numbers that the caller's APIs use now, if they were chosen as though an
+// earlier "gpupin env" were undone. That pin still holds for the caller.
+func (c Choice) withOwnNumbers(ctx context.Context, selection Selection) (Selection, error) {
+	if c.IgnoreInherited || !environ.Parse(c.Env).Has(inherit.Saved) || selection.Inventory.env().Has(inherit.Saved) {
+		return selection, nil
+	}
+	options := Options{Env: c.Env}
+	if !c.Complete {
+		options.APIs = []API{}
+	}
+	own, err := Survey(ctx, options)
+	if err != nil {
+		return Selection{}, err
+	}
+	for i, gpu := range selection.GPUs {
+		seen, _ := own.Find(gpu.ID())
+		selection.GPUs[i].APIs = seen.APIs
+	}
+	return selection, nil
 }
 
 // Match finds the GPUs that would meet a choice, and leaves picking among them to the caller.
 func Match(ctx context.Context, choice Choice) (Shortlist, error) {
-	env, err := choice.environment()
+	selector, err := choice.parse()
+	if err != nil {
+		return Shortlist{}, err
+	}
+	env, err := choice.environment(selector)
 	if err != nil {
 		return Shortlist{}, err
 	}
 	s, err := startSurvey(ctx, Options{Env: env.List(), Processes: choice.Processes})
-	if err != nil {
-		return Shortlist{}, err
-	}
-	selector, err := choice.parse()
 	if err != nil {
 		return Shortlist{}, err
 	}
@@ -128,13 +153,14 @@ func (inv Inventory) Match(choice Choice) (Shortlist, error) {
 	return (&matcher{inv: inv, choice: choice}).resolve(selector)
 }
 
-// environment returns the environment to choose in. A new choice replaces an earlier "gpupin env".
-func (c Choice) environment() (environ.Env, error) {
+// environment returns the environment to choose in. A new choice replaces an earlier "gpupin env", unless it
+// uses the numbers that hold under that pin.
+func (c Choice) environment(selector Selector) (environ.Env, error) {
 	env := environ.Parse(c.Env)
 	if c.IgnoreInherited {
 		return inherit.Unmask(env), nil
 	}
-	if c.Selector == "" && c.Count == 0 {
+	if c.Selector == "" && c.Count == 0 || selector.Relative() {
 		return env, nil
 	}
 	return inherit.Restore(env)

@@ -94,6 +94,12 @@ func ParseSelector(s string) (Selector, error) {
 // String returns the text that was parsed.
 func (s Selector) String() string { return s.text }
 
+// Relative reports whether an item counts GPUs as the caller sees them, as "cuda:1" and "local:0" do, so that
+// it names another GPU under another mask or pin.
+func (s Selector) Relative() bool {
+	return slices.ContainsFunc(slices.Concat(s.sides...), func(it item) bool { return it.kind == apiItem || it.kind == localItem })
+}
+
 func parseItem(s string) ([]item, error) {
 	if first, last, isRange := strings.Cut(s, "-"); isRange && isDigits(strings.TrimSpace(first)) && isDigits(strings.TrimSpace(last)) {
 		return parseRange(strings.TrimSpace(first), strings.TrimSpace(last))

@@ -80,9 +80,16 @@ func (f envFlags) next(ctx context.Context, current environ.Env) (environ.Env, e
 		}
 		return original, nil
 	}
+	if f.choice.Selector != "" || f.choice.Count != 0 {
+		f.choice.Env = original.List()
+	}
 	selection, err := gpupin.Choose(ctx, f.choice)
 	if err != nil {
 		return nil, err
+	}
+	// "gpupin list" has been showing other numbers.
+	if selector, _ := gpupin.ParseSelector(f.choice.Selector); selector.Relative() && current.Has(inherit.Saved) && selection.GPUs != nil {
+		say(`%s is counted as before the earlier "gpupin env", so it is GPU %s`, text.Quoted(f.choice.Selector), text.List(selection.GPUs))
 	}
 	p, err := plan(f.choice, selection, f.pin, f.verbose)
 	if err != nil {

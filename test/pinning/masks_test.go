@@ -140,3 +140,15 @@ func TestRowThatHidesCUDAIsPointedOut(t *testing.T) {
 	h.fails("gpupin run --gpu 1 -- true", 0, "CUDA cannot use GPU 1 (Intel UHD Graphics)")
 	h.want("gpupin run --gpu intel -- true 2>&1; gpupin run --gpu 0 -- true 2>&1", "")
 }
+
+func TestNumbersInAPinnedShellAreThatShells(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "server")
+	const pinned = `eval "$(gpupin env --gpu 5,2)"; `
+	h.sees(pinned+"gpupin run --gpu cuda:0 --", "5", "cuda")
+	h.sees(pinned+"gpupin run --gpu local:1 --", "2", "egl")
+	h.want(pinned+"gpupin get --gpu 5 cuda egl; gpupin get --gpu vulkan:1 index; gpupin get --gpu 3 index", "0 0 2 3")
+	h.fails(pinned+"gpupin get --gpu 3 egl", 1, "has no egl here")
+	// A second env starts afresh, and says so.
+	h.fails(pinned+"gpupin env --gpu cuda:0 >/dev/null", 0, `before the earlier "gpupin env", so it is GPU 0`)
+}
