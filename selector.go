@@ -161,8 +161,9 @@ func parseSingle(s string) (item, error) {
 		return parsePrefixed(strings.TrimSpace(prefix), strings.TrimSpace(rest))
 	}
 	name := strings.Join(device.Words(s), "")
-	// "-1", "[0" or "0 1" would otherwise match any card with that digit in its name.
-	if name == "" || isDigits(name) && name != s {
+	// "-1", "[0" or "0 1" would otherwise match any card with that digit in its name, and so would the flag
+	// in "--gpu $UNSET -v" with that letter.
+	if name == "" || isDigits(name) && name != s || strings.HasPrefix(s, "-") {
 		return item{}, fmt.Errorf(`%s is neither a row nor a name; rows are written 0,1 or 0-3, and no GPU is "none"`, text.Quoted(s))
 	}
 	return item{kind: nameItem, value: name}, nil

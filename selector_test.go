@@ -97,7 +97,7 @@ func TestSelectorsThatFail(t *testing.T) {
 	for kind, selectors := range map[error][]string{
 		ErrNoMatch: {"6", "H100", "radeon", "amd", "3090,3090,3090", "1,1", "GPU-ff", "MIG-7", "cuda:1", "local:5", "09:00.0", "/dev/null"},
 		ErrBadSelector: {
-			" ", "0,", "|0", "3-1", "0-999", "-1", "0 1", `"0"`, "[0]", "1.0", "0,none", "cuda:", "cuda:-1", "opencl:1", "metal:0",
+			" ", "0,", "|0", "3-1", "0-999", "-1", "-v", "-n", "0 1", `"0"`, "[0]", "1.0", "0,none", "cuda:", "cuda:-1", "opencl:1", "metal:0",
 			"name:", "GPU-", "GPU-xyz", "GPU-7", strings.Repeat("0,", MaxSelectorLength), strings.Repeat("0-255,", 9) + "0",
 		},
 	} {
