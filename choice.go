@@ -55,6 +55,9 @@ type Selection struct {
 	GPUs []GPU
 	// Reasons says, for each of GPUs, why it won.
 	Reasons []string
+	// Notes are for the user. They say where the result follows the rules but may not be what was meant, as when
+	// the best GPU is the integrated one because the discrete card is lost.
+	Notes []string
 	// Source says where the choice came from, if not from the caller: a variable, a file or a mask.
 	Source string
 	// Inventory is what was chosen from.
@@ -212,10 +215,10 @@ func (m *matcher) resolve(selector Selector) (Shortlist, error) {
 func (m *matcher) builtInDefault() Selector {
 	best := item{kind: bestItem, text: "best"}
 	if m.choice.Every {
-		usable := filter(m.inv.GPUs, func(g GPU) bool { return isHardware(g) && m.obstacle(g) == "" })
+		usable := filter(m.best(), func(g GPU) bool { return m.obstacle(g) == "" })
 		if len(usable) > 0 {
 			kind := slices.MinFunc(usable, func(a, b GPU) int { return kindRank(a.Kind) - kindRank(b.Kind) }).Kind
-			best = item{kind: kindItem, text: string(kind), value: string(kind)}
+			best = item{kind: bestItem, text: string(kind), value: string(kind)}
 		}
 	}
 	return Selector{text: best.text, sides: [][]item{{best}}}

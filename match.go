@@ -41,12 +41,8 @@ type matcher struct {
 func (m *matcher) named(it item) ([]GPU, error) {
 	switch it.kind {
 	case bestItem:
-		// Asking for memory must not send a job to the integrated GPU, which can claim all the system's.
-		discrete := func(g GPU) bool { return isHardware(g) && g.Kind == Discrete }
-		if m.choice.MinFree > 0 && slices.ContainsFunc(m.inv.GPUs, func(g GPU) bool { return discrete(g) && g.Allowed }) {
-			return filter(m.inv.GPUs, discrete), nil
-		}
-		return filter(m.inv.GPUs, isHardware), nil
+		// The default of Choice.Every keeps to one kind.
+		return filter(m.best(), func(g GPU) bool { return it.value == "" || g.Kind == Kind(it.value) }), nil
 	case allItem:
 		return filter(m.inv.GPUs, isHardware), nil
 	case vendorItem:
@@ -83,6 +79,16 @@ func (m *matcher) named(it item) ([]GPU, error) {
 		return m.byName(it), nil
 	}
 	return nil, nil
+}
+
+// best returns the GPUs that "best" names. Asking for memory must not send a job to the integrated GPU, which
+// can claim all the system's.
+func (m *matcher) best() []GPU {
+	discrete := func(g GPU) bool { return isHardware(g) && g.Kind == Discrete }
+	if m.choice.MinFree > 0 && slices.ContainsFunc(m.inv.GPUs, func(g GPU) bool { return discrete(g) && g.Allowed }) {
+		return filter(m.inv.GPUs, discrete)
+	}
+	return filter(m.inv.GPUs, isHardware)
 }
 
 // isHardware reports whether a GPU is one that "best", "all" and the classes mean.

@@ -72,6 +72,9 @@ func (s Shortlist) Pick(available func(GPU) bool) (Selection, bool) {
 		selection.GPUs = append(selection.GPUs, p.picked[place])
 		selection.Reasons = append(selection.Reasons, s.reason(p.picked[place], p.runnerUp(place)))
 	}
+	if s.notes != nil {
+		selection.Notes = s.notes(selection.GPUs)
+	}
 	return selection, true
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/gpupin/gpupin/internal/text"
 )
 
-// Shortlist is a choice with the GPUs that would meet it, before any is picked. It is plain data.
+// Shortlist is a choice with the GPUs that would meet it, before any is picked. It holds no resource.
 type Shortlist struct {
 	// Places has an entry for each GPU to be picked: the GPUs that may fill it. No GPU fills two.
 	Places [][]GPU
@@ -22,6 +22,9 @@ type Shortlist struct {
 	Source string
 	// Inventory is what the GPUs were found in.
 	Inventory Inventory
+
+	// notes, if not nil, gives Selection.Notes for the picked GPUs.
+	notes func(picked []GPU) []string
 }
 
 // shortlist uses the first side of the selector that the machine can meet.
@@ -32,6 +35,7 @@ func (m *matcher) shortlist(selector Selector, source string) (Shortlist, error)
 		var err error
 		if shortlist.Places, err = m.places(side); err == nil {
 			m.wantRanking(shortlist)
+			shortlist.notes = func(picked []GPU) []string { return m.notes(side, picked) }
 			return shortlist, nil
 		}
 		if !errors.Is(err, ErrNoMatch) {

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -74,43 +71,23 @@ func (f flagFunc) Set(s string) error { return f(s) }
 func (flagFunc) String() string       { return "" }
 func (flagFunc) Type() string         { return "string" }
 
-// plan makes the pin for a selection, and says what the user should know of it.
-func plan(choice gpupin.Choice, selection gpupin.Selection, options pin.Options, verbose bool) (pin.Plan, error) {
-	p, err := pin.New(selection.Inventory, selection.GPUs, options)
-	if err != nil {
-		return pin.Plan{}, err
-	}
-	if verbose {
-		explain(selection)
-	}
-	if note := surprise(choice, selection); note != "" {
-		say("%s", note)
-	}
+// plan makes a pin, and says what it cannot promise.
+func plan(inventory gpupin.Inventory, gpus []gpupin.GPU, options pin.Options) (pin.Plan, error) {
+	p, err := pin.New(inventory, gpus, options)
 	for _, warning := range p.Warnings {
 		say("%s", warning)
 	}
-	return p, nil
+	return p, err
 }
 
-// surprise words a result that follows the rules, but may not be what was meant. It returns "" for any other.
-func surprise(choice gpupin.Choice, selection gpupin.Selection) string {
-	if len(selection.GPUs) == 0 {
-		return ""
+// remark says what the user should know of a selection.
+func remark(selection gpupin.Selection, verbose bool) {
+	if verbose {
+		explain(selection)
 	}
-	machine, first := selection.Inventory.GPUs, selection.GPUs[0]
-	// Someone who counts as another API does may have meant an NVIDIA card by that number.
-	byRow := strings.Trim(choice.Selector, "0123456789,- ") == "" && strings.Contains(choice.Selector, strconv.Itoa(first.Index))
-	if byRow && !slices.ContainsFunc(selection.GPUs, gpupin.GPU.IsCUDA) &&
-		slices.ContainsFunc(machine, func(g gpupin.GPU) bool { return g.IsCUDA() && g.Allowed }) {
-		return fmt.Sprintf("CUDA cannot use GPU %s, so it will see no GPU", text.List(selection.GPUs))
+	for _, note := range selection.Notes {
+		say("%s", note)
 	}
-	unasked := choice.Count == 0 && !choice.Every && (choice.Selector == "" && selection.Source == "" || strings.EqualFold(choice.Selector, "best"))
-	if at := slices.IndexFunc(machine, func(g gpupin.GPU) bool { return g.Kind == gpupin.Discrete && g.Allowed }); unasked &&
-		at >= 0 && first.Kind != gpupin.Discrete {
-		return fmt.Sprintf("the best is GPU %s, since GPU %s is passed over: %s",
-			first, machine[at], cmp.Or(machine[at].Unusable, "it does not fit the choice"))
-	}
-	return ""
 }
 
 func explain(selection gpupin.Selection) {

@@ -86,9 +86,9 @@ func (p *placer) nextFree(ctx context.Context, _ jobs.Job) (jobs.Place, error) {
 
 // pinEach plans every pin before any job starts, so that one which cannot be made stops the run early.
 func (p *placer) pinEach(selection gpupin.Selection) error {
+	remark(selection, false)
 	for i, gpu := range selection.GPUs {
-		one := gpupin.Selection{GPUs: selection.GPUs[i : i+1], Source: selection.Source, Inventory: selection.Inventory}
-		pinned, err := plan(p.flags.choice, one, p.flags.pin, false)
+		pinned, err := plan(selection.Inventory, selection.GPUs[i:i+1], p.flags.pin)
 		if err != nil {
 			return err
 		}

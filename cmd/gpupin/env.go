@@ -91,7 +91,8 @@ func (f envFlags) next(ctx context.Context, current environ.Env) (environ.Env, e
 	if selector, _ := gpupin.ParseSelector(f.choice.Selector); selector.Relative() && current.Has(inherit.Saved) && selection.GPUs != nil {
 		say(`%s is counted as before the earlier "gpupin env", so it is GPU %s`, text.Quoted(f.choice.Selector), text.List(selection.GPUs))
 	}
-	p, err := plan(f.choice, selection, f.pin, f.verbose)
+	remark(selection, f.verbose)
+	p, err := plan(selection.Inventory, selection.GPUs, f.pin)
 	if err != nil {
 		return nil, err
 	}

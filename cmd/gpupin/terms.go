@@ -88,13 +88,11 @@ func (f claimFlags) claim(ctx context.Context) (*lease.Lease, []string, error) {
 		return nil, nil, withWaitHint(err, f.terms)
 	}
 	sayWarning(held)
-	if f.verbose {
-		explain(held.Selection)
-	}
+	remark(held.Selection, f.verbose)
 	if f.rank == lease.Graphics {
 		f.pin.Graphics = held.GPUs
 	}
-	p, err := plan(f.choice, gpupin.Selection{GPUs: visible, Source: held.Source, Inventory: held.Inventory}, f.pin, false)
+	p, err := plan(held.Inventory, visible, f.pin)
 	if err != nil {
 		held.Release()
 		return nil, nil, err

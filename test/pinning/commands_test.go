@@ -118,7 +118,13 @@ func TestIntegratedGPUNeverStandsInSilently(t *testing.T) {
 	h := simulated(t, "laptop", func(m *machine.Machine) { m.GPUs[0].Missing = []string{"egl"} })
 	h.fails("gpupin run --min-free 5G -- echo started", 125, "GTX 1650 Ti) has 3.9 GiB free")
 	h.want("gpupin get --gpu intel --min-free 5G index", "1")
-	h.fails("gpupin run --need egl -- true", 0, "the best is GPU 1 (Intel UHD Graphics)", "does not fit")
+	h.fails("gpupin each --min-free 5G -- echo started", 1, "GTX 1650 Ti) has 3.9 GiB free")
+	for _, command := range []string{"run", "run -n 1", "run --gpu 'RTX|best|none'", "each"} {
+		h.fails("gpupin "+command+" --need egl -- true", 0, "the best is GPU 1 (Intel UHD Graphics)", "Ti) cannot be used by EGL")
+	}
+	h.fails("CUDA_VISIBLE_DEVICES= gpupin run --gpu 'best|none' -- true", 0, "the best is GPU 1", "outside the inherited")
+	h.fails("gpupin each --gpu best -- true", 0, "CUDA cannot use GPU 1 (Intel UHD Graphics); --need cuda")
+	h.want("gpupin run --gpu intel -- gpupin run --gpu best -- true 2>&1; gpupin run -n 2 -- true 2>&1; gpupin each -- true 2>&1", "")
 	h.want("GPUPIN_GPU=intel gpupin run -- true 2>&1", "")
 	simulated(t, "laptop", func(m *machine.Machine) { m.GPUs[0].Lost = true }).fails("gpupin run -- true", 0, "is lost")
 }

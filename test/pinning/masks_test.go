@@ -138,7 +138,23 @@ func TestRowThatHidesCUDAIsPointedOut(t *testing.T) {
 	t.Parallel()
 	h := simulated(t, "laptop")
 	h.fails("gpupin run --gpu 1 -- true", 0, "CUDA cannot use GPU 1 (Intel UHD Graphics)")
-	h.want("gpupin run --gpu intel -- true 2>&1; gpupin run --gpu 0 -- true 2>&1", "")
+	h.fails("GPUPIN_GPU=1 gpupin run -- true", 0, "CUDA cannot use GPU 1")
+	h.fails("gpupin run --gpu 'RTX|1' -- true", 0, "CUDA cannot use GPU 1")
+	h.fails("gpupin each --gpu 0-1 -- true", 0, "CUDA cannot use GPU 1")
+	h.want("gpupin run --gpu intel -- true 2>&1; gpupin run --gpu 0 -- true 2>&1; gpupin run --gpu 1,0 -- true 2>&1", "")
+}
+
+func TestRowPastTheLastCardIsPointedOut(t *testing.T) {
+	t.Parallel()
+	simulated(t, "workstation").fails("gpupin run --gpu 1-2 -- true", 0, "GPU 2 (llvmpipe) is software")
+	simulated(t, "amd-desktop").fails("gpupin run --gpu 2 -- true", 0, "GPU 2 (llvmpipe) is software")
+}
+
+func TestBestThatHidesCUDAIsPointedOut(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "mixed", func(m *machine.Machine) { m.GPUs[0].UsedMiB = 20 << 10 })
+	h.fails("gpupin run -- gpusim-list cuda", 0, "CUDA cannot use GPU 1 (AMD", "--need cuda")
+	h.want("gpupin run --need cuda -- gpusim-list cuda 2>&1", "0")
 }
 
 func TestNumbersInAPinnedShellAreThatShells(t *testing.T) {
