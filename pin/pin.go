@@ -37,6 +37,20 @@ type Options struct {
 	Graphics []gpupin.GPU
 }
 
+// within adds what an outer pin, which may be nil, has narrowed besides its GPUs. The new pin takes its place.
+func (o Options) within(outer *device.Table, gpus []gpupin.GPU) Options {
+	if outer == nil {
+		return o
+	}
+	o.Headless = o.Headless || outer.Headless
+	if len(o.Graphics) == 0 && slices.ContainsFunc(outer.Targets, func(t device.Target) bool { return t.ComputeOnly }) {
+		o.Graphics = slices.DeleteFunc(slices.Clone(gpus), func(g gpupin.GPU) bool {
+			return slices.ContainsFunc(outer.Targets, func(t device.Target) bool { return t.ComputeOnly && t.ID == g.ID() })
+		})
+	}
+	return o
+}
+
 // Plan is a pin that is ready for use.
 type Plan struct {
 	// Env is the program's whole environment.
@@ -67,8 +81,13 @@ func New(inventory gpupin.Inventory, gpus []gpupin.GPU, options Options) (Plan, 
 	if err := validate(inventory, gpus, options); err != nil {
 		return Plan{}, err
 	}
-	base := inherit.Unpin(environ.Parse(append([]string{}, inventory.Env...)))
-	p := planner{machine: inventory.GPUs, gpus: gpus, options: options, env: base.Without()}
+	own := environ.Parse(append([]string{}, inventory.Env...))
+	outer, err := inherit.Pin(own)
+	if err != nil {
+		return Plan{}, err
+	}
+	base := inherit.Unpin(own)
+	p := planner{machine: inventory.GPUs, gpus: gpus, options: options.within(outer, gpus), env: base.Without()}
 	eglVendors := p.eglVendors(loader.Drivers(gpupin.EGL, base))
 	files, err := plugin.Install(base, eglVendors)
 	if err != nil {

@@ -168,3 +168,18 @@ func TestNumbersInAPinnedShellAreThatShells(t *testing.T) {
 	// A second env starts afresh, and says so.
 	h.fails(pinned+"gpupin env --gpu cuda:0 >/dev/null", 0, `before the earlier "gpupin env", so it is GPU 0`)
 }
+
+func TestNestedPinKeepsWhatTheOuterNarrowedForGraphics(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "server")
+	const ranked = "LOCAL_RANK=3 gpupin run --per-rank=graphics -- "
+	h.sees(ranked+"gpupin run --", "3", "egl", "vulkan")
+	h.sees(ranked+"gpupin run --", "0 1 2 3 4 5 6 7", "cuda")
+	h.sees(ranked+"gpupin run --gpu 5 --", "5", "egl")
+
+	h = h.with("DISPLAY=:77")
+	if got := h.try("gpupin run --gpu 5 -- gpusim-list egl-default").Stdout; got == "5\n" {
+		t.Error("the default display was redirected without --headless")
+	}
+	h.sees("gpupin run --gpu 5,2 --headless -- gpupin run --gpu 5 --", "5", "egl-default")
+}
