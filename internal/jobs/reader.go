@@ -71,6 +71,9 @@ func (r *Reader) Next() (Job, error) {
 			return Job{}, r.tooLong(job.Number)
 		}
 		if backslashes := len(text) - len(strings.TrimRight(text, `\`)); backslashes%2 == 0 {
+			if inBackground(job.Line) {
+				return Job{}, r.fail(job.Number, "ends with &, so it would count as finished, and give up its GPU, at once; remove the &")
+			}
 			return job, nil
 		}
 		job.Line = job.Line[:len(job.Line)-1]
@@ -84,6 +87,12 @@ func (r *Reader) Next() (Job, error) {
 		return Job{}, r.fail(r.line, "ends with a backslash, but no line follows")
 	}
 	return Job{}, io.EOF
+}
+
+// inBackground catches a line that was copied from a script which started its jobs side by side.
+func inBackground(line string) bool {
+	rest, found := strings.CutSuffix(strings.TrimRight(line, " \t"), "&")
+	return found && !strings.HasSuffix(rest, `\`) && !strings.HasSuffix(rest, "&")
 }
 
 func (r *Reader) tooLong(line int) error {

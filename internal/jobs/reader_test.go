@@ -103,11 +103,18 @@ func TestBadLinesAreRefusedWithTheirNumber(t *testing.T) {
 		{&repeated{text: "x \\\n"}, "is longer than 100000 bytes"},
 		{strings.NewReader("e\x00c\x00h\x00o\x00"), "has a NUL byte"},
 		{strings.NewReader("rm -r \\\n"), "ends with a backslash"},
+		{strings.NewReader("train \\\n >log 2>&1 & \n"), "ends with &"},
 	} {
 		jobs, err := readAll(io.MultiReader(strings.NewReader(before), c.rest))
 		if len(jobs) != 1 || err == nil || !strings.HasPrefix(err.Error(), "line 3 of jobs.txt "+c.want) {
 			t.Errorf("got %d jobs and %v, want %s", len(jobs), err, c.want)
 		}
+	}
+}
+
+func TestOtherAmpersandsAreTheShells(t *testing.T) {
+	if jobs, err := readAll(strings.NewReader("a & b & wait\necho \\&\nc 2>&1\n# d &\n")); err != nil || len(jobs) != 3 {
+		t.Errorf("got %q, %v", jobs, err)
 	}
 }
 
