@@ -70,7 +70,7 @@ func (s Shortlist) Pick(available func(GPU) bool) (Selection, bool) {
 	selection := Selection{Source: s.Source, Inventory: s.Inventory}
 	for _, place := range order {
 		selection.GPUs = append(selection.GPUs, p.picked[place])
-		selection.Reasons = append(selection.Reasons, s.reason(p.picked[place], p.runnerUp(place)))
+		selection.Reasons = append(selection.Reasons, s.reason(p.picked[place], p.runnerUp(place, s.Places[place])))
 	}
 	if s.notes != nil {
 		selection.Notes = s.notes(selection.GPUs)
@@ -114,17 +114,25 @@ func (p *picker) fill(place int, tried map[string]bool) bool {
 	return false
 }
 
-// runnerUp returns the best candidate of a place that was not picked at all, or nil.
-func (p *picker) runnerUp(place int) *GPU {
-	for _, gpu := range p.ranked[place] {
-		if _, taken := p.holder[gpu.ID()]; !taken {
-			return &gpu
+// rival is a candidate that was not picked at all.
+type rival struct {
+	GPU
+	available bool
+}
+
+// runnerUp returns the best rival for a place, else one of its candidates that was not available, or nil.
+func (p *picker) runnerUp(place int, candidates []GPU) *rival {
+	for i, gpus := range [][]GPU{p.ranked[place], candidates} {
+		for _, gpu := range gpus {
+			if _, picked := p.holder[gpu.ID()]; !picked {
+				return &rival{gpu, i == 0}
+			}
 		}
 	}
 	return nil
 }
 
-func (s Shortlist) reason(winner GPU, next *GPU) string {
+func (s Shortlist) reason(winner GPU, next *rival) string {
 	switch {
 	case next == nil && s.Source != "":
 		return "named by " + s.Source
@@ -132,6 +140,8 @@ func (s Shortlist) reason(winner GPU, next *GPU) string {
 		return "the only GPU"
 	case next == nil:
 		return "no other GPU fits the choice"
+	case !next.available && kindRank(next.Kind) <= kindRank(winner.Kind):
+		return "the others that fit are taken"
 	case s.Compare != nil:
 		return "ranked first by the caller"
 	case winner.Kind != next.Kind && len(filter(s.Inventory.GPUs, func(g GPU) bool { return g.Kind == winner.Kind })) == 1:
@@ -142,7 +152,7 @@ func (s Shortlist) reason(winner GPU, next *GPU) string {
 		return fmt.Sprintf("the fewest claims (%d)", winner.Claims)
 	case winner.Suspended && !next.Suspended:
 		return "asleep, so idle"
-	case freeRank(winner) != freeRank(*next):
+	case freeRank(winner) != freeRank(next.GPU):
 		return fmt.Sprintf("the most free memory (%s)", text.Size(freeRank(winner)))
 	}
 	return "the lowest row among equals"

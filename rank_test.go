@@ -69,3 +69,17 @@ func TestPickFillsThePlacesWheneverThatIsPossible(t *testing.T) {
 		}
 	})
 }
+
+func TestReasonKnowsOfCandidatesThatWereNotAvailable(t *testing.T) {
+	integrated := card(2, "B", 8)
+	integrated.Kind = Integrated
+	for want, gpus := range map[string][]GPU{
+		"the only discrete GPU":         {card(1, "A", 8), integrated},
+		"the others that fit are taken": {card(0, "A", 8), card(1, "A", 8), integrated},
+	} {
+		selection, _ := Shortlist{Places: [][]GPU{gpus}, Inventory: Inventory{GPUs: gpus}}.Pick(func(g GPU) bool { return g.Index != 0 })
+		if !slices.Equal(selection.Reasons, []string{want}) {
+			t.Errorf("got %q, want %q", selection.Reasons, want)
+		}
+	}
+}

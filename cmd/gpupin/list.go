@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -57,7 +58,10 @@ func printInventory(inventory gpupin.Inventory) error {
 		return err
 	}
 	shortlist, noDefault := inventory.Match(gpupin.Choice{})
-	chosen, _ := shortlist.Pick(nil)
+	chosen, free := shortlist.Pick(func(g gpupin.GPU) bool { return !g.Taken })
+	if noDefault == nil && !free {
+		noDefault = gpupin.ErrTaken
+	}
 
 	apis := shownAPIs(inventory.GPUs)
 	rows := [][]string{{"GPU", "NAME", "KIND", "MEMORY", "PCI"}}
@@ -129,18 +133,27 @@ func memoryCell(gpu gpupin.GPU) string {
 
 func footnotes(inventory gpupin.Inventory, chosen gpupin.Selection, noDefault error) (notes []string) {
 	switch {
+	case errors.Is(noDefault, gpupin.ErrNoMatch):
+		reason, _, _ := strings.Cut(noDefault.Error(), "; ") // The rest would repeat the table and the problems.
+		notes = append(notes, "No default: "+reason)
 	case noDefault != nil:
 		notes = append(notes, "No default: "+noDefault.Error())
 	case len(chosen.GPUs) > 0:
 		notes = append(notes, "* default: "+chosen.Reasons[0])
 	}
 	closed := false
+	var taken []string
 	for _, gpu := range inventory.GPUs {
 		if gpu.Index == gpupin.NoIndex {
 			closed = true
 		} else if gpu.Unusable != "" {
 			notes = append(notes, fmt.Sprintf("! GPU %d is never chosen: %s", gpu.Index, gpu.Unusable))
+		} else if gpu.Taken {
+			taken = append(taken, strconv.Itoa(gpu.Index))
 		}
+	}
+	if taken != nil {
+		notes = append(notes, fmt.Sprintf(`Taken by other jobs: GPU %s ("gpupin ps" says whose)`, text.List(taken)))
 	}
 	if closed {
 		notes = append(notes, "- not counted: this process cannot open the card")

@@ -28,6 +28,28 @@ GPU  NAME                        KIND        MEMORY         PCI           CUDA  
 	}
 }
 
+func TestListStarsWhatRunWouldTake(t *testing.T) {
+	t.Parallel()
+	h := simulated(t, "workstation")
+	// Each card gets one claim, and the larger is held alone.
+	for _, flags := range []string{"--gpu 0", "--gpu 1 --exclusive"} {
+		holder := h.command("exec gpupin hold " + flags)
+		input, _ := holder.StdinPipe()
+		output, _ := holder.StdoutPipe()
+		if err := holder.Start(); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { input.Close(); _ = holder.Wait() })
+		if _, err := output.Read(make([]byte, 1)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	h.want("gpupin get index", "0")
+	contains(t, h.out("gpupin list"), "0 *", "Taken by other jobs: GPU 1")
+	contains(t, h.out("GPUPIN_GPU=1 gpupin list"), "No default: the GPUs are taken")
+	h.want("CUDA_VISIBLE_DEVICES=7 gpupin list 2>&1 | grep -c 'leaves CUDA no GPU'", "1")
+}
+
 func TestListJSONKeepsUnknownApartFromZero(t *testing.T) {
 	t.Parallel()
 	var l struct {
