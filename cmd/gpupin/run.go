@@ -96,9 +96,22 @@ func mustHold(ctx context.Context, env []string) error {
 
 func execError(name string, err error) error {
 	if errors.Is(err, syscall.ENOENT) {
-		return exitError{statusNotFound, fmt.Errorf("cannot run %s: command not found", text.Quoted(name))}
+		return exitError{statusNotFound, fmt.Errorf("cannot run %s: command not found%s", text.Quoted(name), likelySlip(name))}
 	}
 	return exitError{statusCannotRun, fmt.Errorf("cannot run %s: %w", text.Quoted(name), err)}
+}
+
+// likelySlip gives the cure for a word that was hardly meant as a program's name, or "".
+func likelySlip(name string) string {
+	switch variable, _, assigns := strings.Cut(name, "="); {
+	case name != "" && strings.Trim(name, "0123456789,") == "":
+		return "; GPUs are chosen with --gpu, as in --gpu 0,1"
+	case assigns && !strings.ContainsAny(variable, "/ "):
+		return `; to set a variable, put "env" before it`
+	case strings.Contains(name, " ") && !strings.HasPrefix(name, "/"):
+		return `; for a shell line, put "sh -c" before it`
+	}
+	return ""
 }
 
 // envLine returns a shell command that does what run would.

@@ -174,6 +174,9 @@ func TestMistakesGetOneClearMessage(t *testing.T) {
 		h.fails("gpupin run "+flags+" -- echo started", 125, parts...)
 	}
 	h.fails("gpupin run --gpu 0", 125, "needs a command")
+	h.fails("gpupin run --gpu 0 1 echo started", 127, "--gpu 0,1")
+	h.fails("gpupin run SEED=1 echo started", 127, `"env"`)
+	h.fails("gpupin run 'echo started'", 127, `"sh -c"`)
 	h.fails("GPUPIN_PROBE_TIMEOUT=soon gpupin list", 1, "not a time")
 	h.fails("GPUPIN_GPU=RTX gpupin run echo started", 125, "GPUPIN_GPU: ", machineHas)
 	h.fails("GPUPIN_TABLE=junk gpupin run echo started", 125, "--ignore-inherited")
