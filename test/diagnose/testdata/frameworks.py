@@ -1,4 +1,4 @@
-"""frameworks.py NAME: makes a CUDA context through a framework, or times small PyTorch operations."""
+"""frameworks.py NAME: makes a CUDA context through a framework, or times PyTorch operations."""
 
 import sys
 import threading
