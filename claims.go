@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpupin/gpupin/internal/claim"
+	"github.com/gpupin/gpupin/internal/proc"
 )
 
 // ErrTaken is matched by the error for a choice whose GPUs are there, but in the hands of other jobs.
@@ -34,12 +35,30 @@ func (s *survey) addClaims(ctx context.Context, inv Inventory) Inventory {
 		s.ask(ctx, s.known&(liveFigures|sleepingFigures))
 		inv = s.inventory()
 	}
+	s.addDRMClients(inv.GPUs)
 	for i, g := range inv.GPUs {
 		card := s.claims[g.ID()]
 		inv.GPUs[i].Claims, inv.GPUs[i].Taken, inv.GPUs[i].Booked = card.Claims(), len(card.Blockers) > 0, card.Booked(g.Processes)
 	}
 	inv.claims = s.claims
 	return inv
+}
+
+// addDRMClients lists the processes on the cards that NVML does not serve, where they are wanted or a booking
+// depends on them.
+func (s *survey) addDRMClients(gpus []GPU) {
+	var cards []proc.Card
+	var owners []*GPU
+	for i, g := range gpus {
+		if !g.IsCUDA() && g.RenderNode != "" && (s.options.Processes || s.claims[g.ID()].Booked(nil) > 0) {
+			cards = append(cards, proc.Card{PCI: g.PCI, Nodes: []string{g.RenderNode, g.CardNode}, Discrete: g.Kind == Discrete})
+			owners = append(owners, &gpus[i])
+		}
+	}
+	clients, _ := proc.Root(s.root).DRMClients(cards)
+	for i, gpu := range owners {
+		gpu.Processes = clients[i]
+	}
 }
 
 // Spare returns the memory that a new job can count on: what is free, less what other jobs have booked.

@@ -52,7 +52,7 @@ const (
 // NoIndex is the Index of a card that this process may not open.
 const NoIndex = -1
 
-// Process is a program that NVML reports on a GPU.
+// Process is a program that NVML, or for other vendors the kernel, reports on a GPU.
 type Process = device.Process
 
 // GPU is one card, MIG slice or software device. It is plain data: a snapshot that holds no resource.

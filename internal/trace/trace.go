@@ -196,7 +196,7 @@ func (t *tracer) sample(ctx context.Context) {
 	for _, gpu := range inventory.GPUs {
 		for _, listed := range gpu.Processes {
 			p := t.byPID[listed.PID]
-			if !listed.Compute || !isBlindToCUDA(p) || gpu.Unusable != "" ||
+			if !gpu.IsCUDA() || !listed.Compute || !isBlindToCUDA(p) || gpu.Unusable != "" ||
 				slices.ContainsFunc(p.in(gpupin.CUDA, gpupin.OpenCL), func(t Touch) bool { return t.ID == gpu.ID() }) {
 				continue
 			}

@@ -103,7 +103,9 @@ func Look(ctx context.Context) (Report, error) {
 	for _, gpu := range gpus {
 		card := Card{GPU: gpu, Processes: append([]Process{}, clients[gpu.ID()]...)}
 		for _, listed := range gpu.Processes {
-			card.Processes = append(card.Processes, fromNVML(listed, gpu))
+			if gpu.IsCUDA() {
+				card.Processes = append(card.Processes, fromNVML(listed, gpu))
+			}
 		}
 		slices.SortStableFunc(card.Processes, func(a, b Process) int { return cmp.Compare(b.bytes(), a.bytes()) })
 		report.Cards = append(report.Cards, card)
