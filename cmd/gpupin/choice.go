@@ -17,7 +17,7 @@ func addChoiceFlags(command *cobra.Command, choice *gpupin.Choice) {
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.Var(flagFunc(func(s string) error {
-		if choice.Selector != "" {
+		if choice.Selector != "" && choice.Selector != s { // To complete a word, cobra reads the flags twice.
 			return errors.New("it is given twice; separate several GPUs by commas")
 		}
 		if strings.TrimSpace(s) == "" {

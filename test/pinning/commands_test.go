@@ -246,6 +246,7 @@ func TestCompletionOffersThisMachinesGPUs(t *testing.T) {
 	h := simulated(t, "laptop")
 	contains(t, h.out("gpupin __complete run --gpu ''"), "0\tNVIDIA GeForce GTX 1650 Ti", "1\tIntel", "integrated", "best")
 	contains(t, h.out("gpupin __complete env --gpu 1,GP"), "1,"+h.sim.Machine.GPUs[0].UUID)
+	contains(t, h.out("gpupin __complete get --gpu 0 ''; gpupin __complete run --gpu 0 --ex"), "render-node", "--exclusive")
 	contains(t, h.out("gpupin completion bash"), "__complete")
 	contains(t, h.out("gpupin help selectors; gpupin run --help"), "local:0", "gpupin run --gpu GTX")
 }
