@@ -27,7 +27,7 @@ const (
 	Absent Status = "absent"
 	// Leaking: the API shows a GPU outside the pin, or puts the wrong one first.
 	Leaking Status = "leaking"
-	// Failed: the driver hung or crashed, so nothing is known.
+	// Failed: the driver hung or crashed, or the pin's table is missing, so nothing is known.
 	Failed Status = "failed"
 	// Unpinned: there is no pin, or the API is never filtered.
 	Unpinned Status = "not pinned"
@@ -110,6 +110,11 @@ func (c checker) hasWindows() bool {
 	return c.env["DISPLAY"] != "" || c.env["WAYLAND_DISPLAY"] != ""
 }
 
+// pinIsLost reports whether a pin has left its traces without its table, as when a launcher filters variables.
+func (c checker) pinIsLost() bool {
+	return c.env.Has(inherit.Pinned) || inherit.IsPlugin(c.env[inherit.CUDAInjection]) || inherit.IsPlugin(c.env["XDG_CONFIG_DIRS"])
+}
+
 // asked judges an API that the inventory asked in env.
 func (c checker) asked(inventory gpupin.Inventory, api gpupin.API, env environ.Env) Finding {
 	view, shown := inventory.Views[api], shownBy(inventory, api)
@@ -125,6 +130,8 @@ func (c checker) asked(inventory gpupin.Inventory, api gpupin.API, env environ.E
 		f.Status, f.Detail = Failed, text.Safe(view.Fault)
 	case view.Absent != "":
 		f.Status, f.Detail = Absent, text.Safe(view.Absent)
+	case c.pin == nil && c.pinIsLost():
+		f.Status, f.Detail = Failed, "the pin is lost with "+inherit.Table+"; pass all GPUPIN_* variables on"
 	case c.pin == nil:
 		f.Status = Unpinned
 	case len(shown) == 0 && (len(expected) > 0 || api == gpupin.CUDA && len(c.pin.Targets) > 0):

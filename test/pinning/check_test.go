@@ -69,3 +69,12 @@ func TestRunWithCheckDoesNotStartALeakingCommand(t *testing.T) {
 	simulated(t, "workstation", func(m *machine.Machine) { m.IgnoreInjection = true }).
 		fails("gpupin run --check --gpu 0 -- echo started", 125, "CUDA, mask rewritten: leaking", "RTX 4090")
 }
+
+func TestCheckFailsWhenALauncherDroppedThePinsVariables(t *testing.T) {
+	t.Parallel()
+	result := simulated(t, "laptop").try("gpupin run -- env -u GPUPIN_TABLE -u GPUPIN_PINNED gpupin check")
+	if result.Status != 1 {
+		t.Errorf("%+v", result)
+	}
+	contains(t, result.Stderr, "the pin is lost")
+}
