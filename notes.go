@@ -32,6 +32,14 @@ func (m *matcher) notes(side []item, picked []GPU) []string {
 	return nil
 }
 
+// inheritedNotes points out another vendor's mask, perhaps a leftover, that takes a job away from CUDA.
+func (m *matcher) inheritedNotes(source string, picked []GPU) []string {
+	if gpus := m.withoutCUDA(picked); len(gpus) > 0 && len(m.choice.Need) == 0 && !slices.ContainsFunc(m.inherited(), GPU.IsCUDA) {
+		return []string{fmt.Sprintf("CUDA cannot use GPU %s, which %s names; --gpu nvidia chooses one that it can", describe(gpus), source)}
+	}
+	return nil
+}
+
 // withoutCUDA returns the picked GPUs on which a job will find no CUDA device, though the machine has one to offer.
 func (m *matcher) withoutCUDA(picked []GPU) []GPU {
 	others := filter(picked, func(g GPU) bool { return !g.IsCUDA() })

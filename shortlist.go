@@ -128,7 +128,8 @@ func (m *matcher) keepInherited() (Shortlist, error) {
 	if len(eligible) == 0 || len(eligible) < len(gpus) && !m.choice.Every {
 		return Shortlist{}, m.noMatch(source + " cannot be kept whole" + m.firstObstacle(gpus))
 	}
-	return Shortlist{Places: singles(eligible), Source: source, Inventory: m.inv}, nil
+	notes := func(picked []GPU) []string { return m.inheritedNotes(source, picked) }
+	return Shortlist{Places: singles(eligible), Source: source, Inventory: m.inv, notes: notes}, nil
 }
 
 // eligible returns the GPUs that can be had, and notes what must be known to be sure of that.

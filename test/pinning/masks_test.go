@@ -139,6 +139,7 @@ func TestRowThatHidesCUDAIsPointedOut(t *testing.T) {
 	h := simulated(t, "laptop")
 	h.fails("gpupin run --gpu 1 -- true", 0, "CUDA cannot use GPU 1 (Intel UHD Graphics)")
 	h.fails("GPUPIN_GPU=1 gpupin run -- true", 0, "CUDA cannot use GPU 1")
+	h.fails("ZE_AFFINITY_MASK=0 gpupin run -- true", 0, "CUDA cannot use GPU 1", "ZE_AFFINITY_MASK")
 	h.fails("gpupin run --gpu 'RTX|1' -- true", 0, "CUDA cannot use GPU 1")
 	h.fails("gpupin each --gpu 0-1 -- true", 0, "CUDA cannot use GPU 1")
 	h.want("gpupin run --gpu intel -- true 2>&1; gpupin run --gpu 0 -- true 2>&1; gpupin run --gpu 1,0 -- true 2>&1", "")
