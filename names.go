@@ -72,12 +72,12 @@ func matchName(name, query string) nameMatch {
 		return noMatch
 	}
 	for start := range words {
-		rest, ok := query, true
+		rest := query
 		for _, word := range words[start:] {
-			if rest, ok = strings.CutPrefix(rest, word); !ok {
+			if !strings.HasPrefix(rest, word) {
 				break
 			}
-			if rest == "" {
+			if rest = rest[len(word):]; rest == "" {
 				return wholeWords
 			}
 		}
