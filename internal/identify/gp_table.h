@@ -94,7 +94,8 @@ static inline gp_target gp_parse_target(char *record) {
     return t;
 }
 
-/* Returns a table for the caller to free, or null if the text is null, of another version or too long. */
+/* Returns a table for the caller to free, or null if the text is null, of another version, or names more
+ * than GP_MAX_TARGETS GPUs. Its length is limited only by the kernel's 128 KiB for a variable. */
 static inline gp_table *gp_parse_table(const char *text) {
     if (!text || strncmp(text, "v=1", 3) != 0 || !strchr(",;", text[3]))
         return NULL;

@@ -22,6 +22,7 @@ static void write_mask(const target_list *cards) {
 }
 
 static void enforce(const gp_table *pin) {
+    lock_mask();
     const char *mask = getenv("CUDA_VISIBLE_DEVICES"), *order = getenv("CUDA_DEVICE_ORDER");
     target_list cards;
     mask_meaning meaning = read_mask(pin, mask, &cards);
@@ -32,6 +33,7 @@ static void enforce(const gp_table *pin) {
                      "none"); /* An empty mask would give EGL and Vulkan the whole pin. */
     else if (meaning != MASK_EMPTY && (!untouched || pin->renumber || pin->translate))
         write_mask(&cards);
+    unlock_mask();
 }
 
 /* Calls the injection library, such as a profiler's, that was set before the pin. */

@@ -1,5 +1,21 @@
 /* Decides which devices OpenCL, EGL and Vulkan show. */
+#include <pthread.h>
+
 #include "plugin.h"
+
+static pthread_mutex_t mask_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+void lock_mask(void) {
+    pthread_mutex_lock(&mask_mutex);
+}
+
+void unlock_mask(void) {
+    pthread_mutex_unlock(&mask_mutex);
+}
+
+__attribute__((constructor)) static void unlock_after_fork(void) {
+    pthread_atfork(lock_mask, unlock_mask, unlock_mask);
+}
 
 gp_table *load_pin(void) {
     gp_table *pin = gp_parse_table(getenv("GPUPIN_TABLE"));
@@ -12,6 +28,7 @@ gp_table *load_pin(void) {
 /* Lists the pinned GPUs, with the CUDA devices narrowed to what the mask leaves. An empty mask speaks of CUDA
  * alone, and leaves a renderer on the pin. */
 static void follow_mask(const gp_table *pin, target_list *targets) {
+    lock_mask();
     const char *mask = getenv("CUDA_VISIBLE_DEVICES");
     target_list cards, whole;
     mask_meaning meaning = read_mask(pin, mask, &cards);
@@ -20,6 +37,7 @@ static void follow_mask(const gp_table *pin, target_list *targets) {
         cards = whole;
     else if (whole.count > 0 && meaning != MASK_POSITIONS)
         note_mask(pin, mask, meaning, &cards);
+    unlock_mask();
 
     targets->count = 0;
     for (int i = 0, next = 0; i < pin->count; i++) {

@@ -29,6 +29,10 @@ mask_meaning read_mask(const gp_table *pin, const char *mask, target_list *cards
 /* pin.c: returns this process's pin for the caller to free, or says why there is none and returns null. */
 gp_table *load_pin(void);
 
+/* pin.c: one thread may be rewriting the CUDA mask while another starts another API. */
+void lock_mask(void);
+void unlock_mask(void);
+
 /* pin.c: picks the devices that an API is to show under the pin, which may be null, and the current mask. */
 void choose_devices(gp_match *match, const gp_table *pin, const char *api, const gp_device *devices,
                     int count);

@@ -1,0 +1,61 @@
+package plugin
+
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/gpupin/gpupin/internal/clitest"
+	"github.com/gpupin/gpupin/internal/sim/machine"
+	"github.com/gpupin/gpupin/internal/sim/simtest"
+)
+
+var stresses = []string{"threads", "fork", "reload"}
+
+func compile(t *testing.T, compiler, source string, flags ...string) string {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), "program")
+	arguments := slices.Concat([]string{
+		"-D_GNU_SOURCE", "-g", "-O1", "-Wall", "-Wextra", "-Werror", "-o", program, "testdata/" + source,
+		"-I../../internal/abi", "-I../../internal/identify", "-I../../internal/plugin/csrc",
+	}, flags, []string{"-ldl", "-lpthread"})
+	if log, err := exec.Command(compiler, arguments...).CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", compiler, err, log)
+	}
+	return program
+}
+
+// stress runs testdata/stress.c, which must find two devices in each API.
+func stress(t *testing.T, s *simtest.Sim, command ...string) clitest.Result {
+	t.Helper()
+	return clitest.Run(t, s.Command(clitest.Binary(t), append([]string{"run", "--gpu", "5,2", "--"}, command...)...))
+}
+
+func TestThePinSurvivesThreadsForkAndReloading(t *testing.T) {
+	s, program := clitest.Start(t, "hgx"), compile(t, "cc", "stress.c")
+	if result := clitest.Run(t, s.Command(program, "fork")); result.Status == 0 {
+		t.Fatal("the program is content without a pin")
+	}
+	for _, kind := range stresses {
+		if result := stress(t, s, program, kind); result.Status != 0 {
+			t.Errorf("%s: %+v", kind, result)
+		}
+	}
+}
+
+func TestADriverThatHandsOutItsFunctionsByNameIsFiltered(t *testing.T) {
+	driver := compile(t, "cc", "icd2_driver.c", "-shared", "-fPIC")
+	loader := compile(t, "cc", "icd2_loader.c")
+	s := clitest.Start(t, "server", func(m *machine.Machine) {
+		m.Missing = []string{"opencl"}
+		m.GPUs[0].PCI, m.GPUs[1].PCI, m.GPUs[2].PCI = "0000:01:00.0", "0000:02:00.0", "0000:03:00.0"
+	}).With("OCL_ICD_FILENAMES=" + driver)
+	if got := s.Output(loader, driver); got != "devices 1 2 3, context on 1 2 3\n" {
+		t.Fatalf("unpinned: %q", got)
+	}
+	got := s.Output(clitest.Binary(t), "run", "--gpu", "2,0", "sh", "-c", `"$0" "$(cat "$OCL_ICD_VENDORS"*.icd)"`, loader)
+	if got != "devices 3 1, context on 3 1\n" {
+		t.Errorf("pinned: %q", got)
+	}
+}
