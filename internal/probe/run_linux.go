@@ -12,6 +12,7 @@ static bool armed(void) { return gpupin_probe_armed; }
 import "C"
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -36,17 +37,32 @@ func Run(ctx context.Context, request Request) Report {
 	if !C.armed() {
 		return Report{Fault: "drivers cannot be asked, because this program is a library, setuid, or linked statically or internally"}
 	}
-	// The parent-death signal is tied to the thread that starts the child.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	c, err := start(request)
-	if err != nil {
-		return Report{Fault: fmt.Sprintf("cannot start the probe: %v", err)}
+	ctx, cancel := context.WithTimeout(ctx, request.Timeout)
+	defer cancel()
+	late := fmt.Sprintf("the driver did not answer within %v (GPUPIN_PROBE_TIMEOUT)", request.Timeout)
+	started, done := make(chan struct{}), make(chan Report, 1)
+	go func() {
+		// The parent-death signal is tied to the thread that starts the child.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		c, err := start(request)
+		close(started)
+		if err != nil {
+			done <- Report{Fault: fmt.Sprintf("cannot start the probe: %v", err)}
+			return
+		}
+		interrupted := cmp.Or(c.wait(ctx), late)
+		report := parseReport(c.report.text(), interrupted)
+		report.Notes = pluginNotes(c.noise.text())
+		done <- report
+	}()
+	// Even starting can hang: on a dead network file system, or under an emulator.
+	select {
+	case <-started:
+		return <-done
+	case <-ctx.Done():
+		return Report{Fault: fmt.Sprintf("the probe did not start within %v (GPUPIN_PROBE_TIMEOUT)", request.Timeout)}
 	}
-	interrupted := c.wait(ctx, request.Timeout)
-	report := parseReport(c.report.text(), interrupted)
-	report.Notes = pluginNotes(c.noise.text())
-	return report
 }
 
 type child struct {
@@ -78,8 +94,8 @@ func start(request Request) (*child, error) {
 	return &child{process, report, noise}, err
 }
 
-// wait returns how the child ended, in words for the case that its report is not whole.
-func (c *child) wait(ctx context.Context, timeout time.Duration) string {
+// wait returns how the child ended, in words for the case that its report is not whole, or "" if it was killed.
+func (c *child) wait(ctx context.Context) string {
 	ended := make(chan string, 1)
 	go func() {
 		state, err := c.process.Wait()
@@ -89,21 +105,18 @@ func (c *child) wait(ctx context.Context, timeout time.Duration) string {
 		}
 		ended <- fmt.Sprintf("the driver crashed (%v)", state)
 	}()
-	deadline := time.NewTimer(timeout)
-	defer deadline.Stop()
 	select {
 	case how := <-ended:
 		_ = syscall.Kill(-c.process.Pid, syscall.SIGKILL) // The driver may have started helpers.
 		return how
 	case <-ctx.Done():
-	case <-deadline.C:
 	}
 	_ = syscall.Kill(-c.process.Pid, syscall.SIGKILL) // It may just have ended.
 	select {
 	case <-ended:
 	case <-time.After(grace):
 	}
-	return fmt.Sprintf("the driver did not answer within %v (GPUPIN_PROBE_TIMEOUT)", timeout)
+	return ""
 }
 
 // collector gathers what is written to a pipe, and never lets the writer block.
