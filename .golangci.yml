@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [hardware, abicheck, heavy]
+  build-tags: [hardware, abicheck, heavy, manual]
   allow-parallel-runners: true
 linters:
   default: standard

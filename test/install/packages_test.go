@@ -1,0 +1,174 @@
+//go:build heavy
+
+package install
+
+import (
+	"bytes"
+	"debug/elf"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/gpupin/gpupin/internal/clitest"
+	"github.com/gpupin/gpupin/internal/sim/simtest"
+	"github.com/gpupin/gpupin/internal/testenv"
+)
+
+// built returns the one file in dist/ that fits a pattern.
+func built(t *testing.T, pattern string) string {
+	t.Helper()
+	dist, _ := filepath.Abs("../../dist")
+	found, _ := filepath.Glob(filepath.Join(dist, pattern))
+	if len(found) != 1 {
+		t.Fatalf(`dist/%s fits %d files; run "make test-install"`, pattern, len(found))
+	}
+	return found[0]
+}
+
+// output runs a command in an empty folder, and fails the test if it fails.
+func output(t *testing.T, env []string, name string, args ...string) string {
+	t.Helper()
+	command := exec.Command(name, args...)
+	command.Env, command.Dir = env, t.TempDir()
+	result := clitest.Run(t, command)
+	if result.Status != 0 {
+		t.Fatalf("%s: status %d\n%s%s", command, result.Status, result.Stdout, result.Stderr)
+	}
+	return result.Stdout
+}
+
+// newUser returns the environment of a simulated server, with an empty home and only these folders on PATH.
+func newUser(t *testing.T, path ...string) []string {
+	t.Helper()
+	simtest.NeedLoaders(t)
+	s := simtest.Start(t, "server")
+	path = append(path, filepath.Join(filepath.Dir(s.Sysroot), "bin"))
+	return s.With("PATH="+strings.Join(path, ":"), "HOME="+t.TempDir(), "XDG_CACHE_HOME=", "XDG_CONFIG_HOME=", "CC=", "PYTHONPATH=").Env()
+}
+
+func wantMainJob(t *testing.T, env []string, gpupin, version string) {
+	t.Helper()
+	if got := output(t, env, gpupin, "--version"); got != "gpupin version "+version+"\n" {
+		t.Errorf("--version prints %q, want %s", got, version)
+	}
+	if got := output(t, env, gpupin, "list"); strings.Count(got, "H100") != 8 {
+		t.Errorf("the listing is\n%s", got)
+	}
+	for _, api := range []string{"cuda", "opencl", "egl", "vulkan"} {
+		if got := output(t, env, gpupin, "run", "--gpu", "5", "--check", "gpusim-list", api); got != "5\n" {
+			t.Errorf("pinned to GPU 5, %s shows %q", api, got)
+		}
+	}
+}
+
+func unpack(t *testing.T, arch string) string {
+	t.Helper()
+	dir := t.TempDir()
+	output(t, nil, "tar", "-C", dir, "--strip-components=1", "-xf", built(t, "*-linux-"+arch+".tar.gz"))
+	return dir
+}
+
+func TestTheTarballNeedsNoCompiler(t *testing.T) {
+	t.Parallel()
+	wantMainJob(t, newUser(t), unpack(t, runtime.GOARCH)+"/bin/gpupin", os.Getenv("VERSION"))
+}
+
+func TestTheDebNeedsNoCompilerAndHasItsManual(t *testing.T) {
+	t.Parallel()
+	testenv.NeedPrograms(t, "dpkg", "man", "bash")
+	root := t.TempDir()
+	// dpkg wants ldconfig on PATH, and the empty root has no libc6.
+	output(t, append(os.Environ(), "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin"), "dpkg", "--root="+root, "--log="+root+"/log",
+		"--force-not-root", "--force-depends", "--install", built(t, "*_"+runtime.GOARCH+".deb"))
+	wantMainJob(t, newUser(t), root+"/usr/bin/gpupin", os.Getenv("VERSION"))
+	for page, want := range map[string]string{"gpupin": "selectors", "gpupin-run": "--min-free", "gpupin-selectors": "'RTX|GTX|best'"} {
+		if text := output(t, append(os.Environ(), "LC_ALL=C"), "man", "-M", root+"/usr/share/man", page); !strings.Contains(text, want) {
+			t.Errorf("the page %s lacks %s:\n%s", page, want, text)
+		}
+	}
+	const script = `. "$0/usr/share/bash-completion/completions/gpupin" && complete -p gpupin &&
+		test -s "$0/usr/share/zsh/vendor-completions/_gpupin" -a -s "$0/usr/share/fish/vendor_completions.d/gpupin.fish"`
+	output(t, nil, "bash", "-c", script, root)
+}
+
+func newVenv(t *testing.T) (bin string) {
+	t.Helper()
+	dir := t.TempDir()
+	output(t, nil, "python3", "-m", "venv", dir)
+	return dir + "/bin"
+}
+
+func wantPythonJob(t *testing.T, bin, version string) {
+	t.Helper()
+	env := newUser(t, bin)
+	wantMainJob(t, env, bin+"/gpupin", version)
+	const script = `import gpupin, subprocess; gpupin.select("5"); subprocess.run(["gpusim-list", "egl"])`
+	if got := output(t, env, bin+"/python", "-c", script); got != "5\n" {
+		t.Errorf("after select, EGL shows %q", got)
+	}
+}
+
+func TestTheWheelNeedsNoCompiler(t *testing.T) {
+	t.Parallel()
+	bin := newVenv(t)
+	output(t, nil, bin+"/pip", "install", "--no-index", "--find-links", filepath.Dir(built(t, "SHA256SUMS")), "gpupin")
+	wantPythonJob(t, bin, os.Getenv("VERSION"))
+}
+
+// command returns how to start a processor's gpupin on this machine.
+func command(t *testing.T, arch string) []string {
+	t.Helper()
+	gpupin := unpack(t, arch) + "/bin/gpupin"
+	if arch == runtime.GOARCH {
+		return []string{gpupin}
+	}
+	if arch != "arm64" {
+		t.Skipf("only arm64 is emulated")
+	}
+	testenv.NeedPrograms(t, "qemu-aarch64")
+	return []string{"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", gpupin}
+}
+
+func TestEachProcessorsBuildListsAndNeedsOnlyAnOldGlibc(t *testing.T) {
+	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
+		t.Run(arch, func(t *testing.T) {
+			t.Parallel()
+			start, env := command(t, arch), append(newUser(t), "GPUPIN_PROBE_TIMEOUT=5s")
+			gpupin := func(args ...string) string { return output(t, env, start[0], slices.Concat(start[1:], args)...) }
+			// The fake drivers are this machine's, so under emulation the rows come from the kernel's files.
+			if got := gpupin("list"); strings.Count(got, "H100") != 8 {
+				t.Errorf("the listing is\n%s", got)
+			}
+			plugin := strings.TrimSpace(gpupin("run", "--gpu", "5", "/usr/bin/printenv", "CUDA_INJECTION64_PATH"))
+			wantPortable(t, start[len(start)-1], machine)
+			wantPortable(t, plugin, machine)
+			if binary, _ := os.ReadFile(start[len(start)-1]); bytes.Contains(binary, []byte("go-md2man")) {
+				t.Error("the command holds the generator of man pages")
+			}
+		})
+	}
+}
+
+func wantPortable(t *testing.T, path string, machine elf.Machine) {
+	t.Helper()
+	file, err := elf.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	symbols, _ := file.ImportedSymbols()
+	if file.Machine != machine || len(symbols) == 0 {
+		t.Errorf("%s is for %v, and imports %d symbols", path, file.Machine, len(symbols))
+	}
+	for _, symbol := range symbols {
+		minor, _, _ := strings.Cut(strings.TrimPrefix(symbol.Version, "GLIBC_2."), ".")
+		if n, err := strconv.Atoi(minor); err != nil || n > 17 {
+			t.Errorf("%s needs %s of %q", path, symbol.Name, symbol.Version)
+		}
+	}
+}
