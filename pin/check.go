@@ -27,7 +27,7 @@ const (
 	Absent Status = "absent"
 	// Leaking: the API shows a GPU outside the pin, or puts the wrong one first.
 	Leaking Status = "leaking"
-	// Failed: the driver hung or crashed, or the pin's table is missing, so nothing is known.
+	// Failed: the driver hung or crashed, so nothing is known.
 	Failed Status = "failed"
 	// Unpinned: there is no pin, or the API is never filtered.
 	Unpinned Status = "not pinned"
@@ -70,6 +70,9 @@ func Check(ctx context.Context, env []string) (Report, error) {
 	var err error
 	if c.pin, err = inherit.Pin(c.env); err != nil {
 		return Report{}, err
+	}
+	if c.pin == nil && c.pinIsLost() {
+		return Report{}, fmt.Errorf("the pin is lost, since %s was dropped; a launcher must pass all GPUPIN_* variables on", inherit.Table)
 	}
 	var rewritten gpupin.Inventory
 	var rewrittenErr error
@@ -130,8 +133,6 @@ func (c checker) asked(inventory gpupin.Inventory, api gpupin.API, env environ.E
 		f.Status, f.Detail = Failed, text.Safe(view.Fault)
 	case view.Absent != "":
 		f.Status, f.Detail = Absent, text.Safe(view.Absent)
-	case c.pin == nil && c.pinIsLost():
-		f.Status, f.Detail = Failed, "the pin is lost with "+inherit.Table+"; pass all GPUPIN_* variables on"
 	case c.pin == nil:
 		f.Status = Unpinned
 	case len(shown) == 0 && (len(expected) > 0 || api == gpupin.CUDA && len(c.pin.Targets) > 0):

@@ -24,7 +24,7 @@ func checkCommand() *cobra.Command {
   preference only  a program or driver can override the pin
   absent           the API is not there, or does not offer the pinned GPUs
   leaking          it shows a GPU outside the pin, or the wrong one first
-  failed           its driver hung or crashed, or the pin's variables were dropped
+  failed           its driver hung or crashed
 
 The status is 1 if an API is leaking or has failed.`,
 		Example: `  gpupin run --gpu 1 -- gpupin check

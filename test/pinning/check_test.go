@@ -72,9 +72,5 @@ func TestRunWithCheckDoesNotStartALeakingCommand(t *testing.T) {
 
 func TestCheckFailsWhenALauncherDroppedThePinsVariables(t *testing.T) {
 	t.Parallel()
-	result := simulated(t, "laptop").try("gpupin run -- env -u GPUPIN_TABLE -u GPUPIN_PINNED gpupin check")
-	if result.Status != 1 {
-		t.Errorf("%+v", result)
-	}
-	contains(t, result.Stderr, "the pin is lost")
+	simulated(t, "laptop").fails("gpupin run -- env -u GPUPIN_TABLE -u GPUPIN_PINNED gpupin check", 1, "the pin is lost")
 }
