@@ -4,14 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"os/user"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/gpupin/gpupin"
 	"github.com/gpupin/gpupin/internal/device"
@@ -76,32 +70,6 @@ func wrongKernelDriver(gpu gpupin.GPU) finding.Finding {
 		f.Commands = slices.Insert(f.Commands, 0, asRoot("modprobe "+module))
 	}
 	return f
-}
-
-// checkPermission reports whether a device file's mode keeps this user out, and adds the finding if so.
-func (e *exam) checkPermission(node, what string) bool {
-	info, err := os.Stat(e.root + node)
-	// A cgroup answers EPERM.
-	if node == "" || err != nil || unix.Access(e.root+node, unix.R_OK|unix.W_OK) != unix.EACCES { //nolint:errorlint // It is a bare errno.
-		return false
-	}
-	gid := strconv.FormatUint(uint64(info.Sys().(*syscall.Stat_t).Gid), 10)
-	group := gid
-	if known, err := user.LookupGroupId(gid); err == nil {
-		group = known.Name
-	}
-	f := finding.Finding{
-		Kind: "permission", Cause: fmt.Sprintf("This user may not open %s, which %s needs.", node, what),
-		Evidence: []string{fmt.Sprintf("Its mode is %04o, and its group is %s.", info.Mode().Perm(), group)},
-		Fix:      "Join that group and log in again. For a container, give Docker --group-add " + gid + ".",
-		Commands: []string{asRoot("usermod -aG "+text.ShellWord(group)) + ` "$USER"`},
-	}
-	if info.Mode().Perm()&0o060 != 0o060 || gid == "0" {
-		f.Fix = "Have an administrator open the file to users. A udev rule makes that last:"
-		f.Commands = []string{asRoot("chmod a+rw " + text.ShellWord(node))}
-	}
-	e.add(f)
-	return true
 }
 
 // checkMostMemory looks for an integrated GPU that outbids the discrete ones by reporting the system's memory.

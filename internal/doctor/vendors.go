@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/gpupin/gpupin"
 	"github.com/gpupin/gpupin/internal/device"
 	"github.com/gpupin/gpupin/internal/finding"
@@ -120,7 +118,7 @@ func (e *exam) writeManifest(api gpupin.API, name, library string) (commands []s
 	if _, err := os.Stat(folder); err != nil {
 		commands = append(commands, asRoot("mkdir -p "+text.ShellWord(folder)))
 	}
-	if unix.Access(folder, unix.W_OK) != nil {
+	if !canWrite(folder) {
 		tee = asRoot(tee)
 	}
 	commands = append(commands, "echo "+text.ShellWord(content)+" | "+tee+file)

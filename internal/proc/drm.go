@@ -17,22 +17,18 @@ type Card struct {
 	Discrete bool
 }
 
-// DRMClients returns the processes that hold memory on each card, and counts the processes whose files may not
-// be read.
-func (r Root) DRMClients(cards []Card) (clients [][]device.Process, hidden int) {
+// DRMClients returns the processes that hold memory on each card, and reports whether any process's
+// files may not be read.
+func (r Root) DRMClients(cards []Card) (clients [][]device.Process, hidden bool) {
 	if len(cards) == 0 {
-		return nil, 0
+		return nil, false
 	}
 	clients = make([][]device.Process, len(cards))
 	// A client outlives dup and fork, and then shows in several descriptors. The first process gets it.
 	counted := map[[2]string]bool{}
 	for _, local := range r.Processes() {
 		open, err := local.Descriptors("/dev/dri/")
-		if errors.Is(err, fs.ErrPermission) {
-			if uid, _ := local.UID(); uid != 0 {
-				hidden++
-			}
-		}
+		hidden = hidden || errors.Is(err, fs.ErrPermission)
 		for i, card := range cards {
 			p, present := device.Process{PID: local.PID}, false
 			for _, d := range open {

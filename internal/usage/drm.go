@@ -8,8 +8,8 @@ import (
 )
 
 // drmClients returns, by GPU ID, the processes that hold memory on the cards that NVML does not serve, and
-// counts the processes whose files may not be read.
-func drmClients(root proc.Root, gpus []gpupin.GPU) (clients map[string][]Process, hidden int) {
+// reports whether any process's files may not be read.
+func drmClients(root proc.Root, gpus []gpupin.GPU) (clients map[string][]Process, hidden bool) {
 	gpus = slices.DeleteFunc(slices.Clone(gpus), func(g gpupin.GPU) bool { return g.IsCUDA() || g.RenderNode == "" })
 	cards := make([]proc.Card, len(gpus))
 	for i, g := range gpus {

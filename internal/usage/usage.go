@@ -97,8 +97,8 @@ func Look(ctx context.Context) (Report, error) {
 		report.problem("the processes on NVIDIA's cards are unknown without NVML: %s", absent)
 	}
 	clients, hidden := drmClients(proc.Root(env["GPUPIN_SYSROOT"]), gpus)
-	if hidden > 0 {
-		report.problem("%d processes of other users may have a card under /dev/dri open; only root can tell", hidden)
+	if hidden {
+		report.problem("on cards other than NVIDIA's, only root can see other users' processes")
 	}
 	for _, gpu := range gpus {
 		card := Card{GPU: gpu, Processes: append([]Process{}, clients[gpu.ID()]...)}

@@ -157,6 +157,13 @@ func TestEachTouchIsOnTheCardThatTheDriverLogged(t *testing.T) {
 	}
 }
 
+func TestRealSoftwareDriversAreTraced(t *testing.T) {
+	t.Parallel()
+	h, _ := start(t, "gb10", func(m *machine.Machine) { m.GPUs, m.PoCL = nil, true })
+	_, result := h.trace("-- $STANDIN egl 0 opencl 0 vulkan 0")
+	says(t, result.Stderr, "EGL display on GPU 0 (llvmpipe)", "OpenCL context on GPU 1 (PoCL", "Vulkan device on GPU 2 (lavapipe)")
+}
+
 func TestSlicesAreToldApartAndCardsWithoutIDsAreNotGuessed(t *testing.T) {
 	t.Parallel()
 	h, s := start(t, "mig")
