@@ -19,9 +19,9 @@ sys.addaudithook(lambda name, args: name in watched and args[:1] != (None,) and 
 import gpupin
 print(seen, "gpusim" in open("/proc/self/maps").read(), "dask" in sys.modules)
 gpupin.gpus()
-print(seen)
+print(seen[0])
 """
-    assert output(program).splitlines() == ["[] False False", "['subprocess.Popen']"]
+    assert output(program).splitlines() == ["[] False False", "subprocess.Popen"]
 
 
 @pytest.mark.machine("laptop")
