@@ -264,8 +264,10 @@ func first(rows []*row, preferred []string) *row {
 func (j *joiner) add(api API, e device.Entry) *row {
 	r := &row{address: e.PCI, openable: true, entry: e, GPU: GPU{
 		Kind: cmp.Or(e.Kind, Discrete), PCI: e.PCI.String(), VendorID: e.Vendor, ModelID: e.Model,
-		Unconfirmed: j.conclusive && e.Kind != Software && e.Parent == "",
 	}}
+	// Where the kernel's files are silent, NVIDIA's own list of its cards is as good.
+	listed := e.Vendor == device.NVIDIA && api != NVML && api != CUDA && j.count(func(r *row) bool { return r.IsCUDA() }) > 0
+	r.Unconfirmed = (j.conclusive || listed) && e.Kind != Software && e.Parent == ""
 	if r.Unconfirmed {
 		if j.suspect[api] = true; api == NVML || api == CUDA {
 			return nil // Their cards are all in the kernel's files, so this is rubbish.

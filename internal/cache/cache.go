@@ -64,17 +64,17 @@ func isDir(path string) bool {
 
 // open makes the folder if need be, and returns its real path if no one else can change it.
 func open(dir string) (string, error) {
-	real, err := trustedPath(dir)
+	resolved, err := trustedPath(dir)
 	if err != nil {
 		return "", err
 	}
-	return real, checkPrivate(real)
+	return resolved, checkPrivate(resolved)
 }
 
 // trustedPath resolves dir, creating what is missing only below folders that pass checkAncestor. So root,
 // run with a user's HOME, leaves nothing there.
 func trustedPath(dir string) (string, error) {
-	real, err := filepath.EvalSymlinks(dir)
+	resolved, err := filepath.EvalSymlinks(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := trustedPath(filepath.Dir(dir)); err != nil {
 			return "", err
@@ -82,7 +82,7 @@ func trustedPath(dir string) (string, error) {
 		if err := os.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 			return "", errors.Unwrap(err)
 		}
-		real, err = filepath.EvalSymlinks(dir)
+		resolved, err = filepath.EvalSymlinks(dir)
 	}
 	if err != nil {
 		return "", err
@@ -90,12 +90,12 @@ func trustedPath(dir string) (string, error) {
 	if err := checkLink(dir); err != nil {
 		return "", err
 	}
-	for path := real; ; path = filepath.Dir(path) {
+	for path := resolved; ; path = filepath.Dir(path) {
 		if err := checkAncestor(path); err != nil {
 			return "", err
 		}
 		if path == filepath.Dir(path) {
-			return real, nil
+			return resolved, nil
 		}
 	}
 }

@@ -107,12 +107,12 @@ func (r Root) MemoryAvailable() uint64 {
 
 // Resolve follows links such as /dev/dri/by-path/... to the device file itself.
 func (r Root) Resolve(path string) string {
-	real, err := filepath.EvalSymlinks(r.path(path))
+	resolved, err := filepath.EvalSymlinks(r.path(path))
 	if err != nil {
 		return filepath.Clean(path)
 	}
 	base, _ := filepath.EvalSymlinks(r.path("/"))
-	return filepath.Join("/", strings.TrimPrefix(real, cmp.Or(base, string(r))))
+	return filepath.Join("/", strings.TrimPrefix(resolved, cmp.Or(base, string(r))))
 }
 
 func (r Root) path(name string) string { return string(r) + name }

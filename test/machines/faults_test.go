@@ -47,7 +47,8 @@ func sufferFault(t *testing.T, s *simtest.Sim, sound listing, api gpupin.API, ki
 	if kind == "noise" {
 		except = ""
 	}
-	if got, want := numbers(s, l, except), numbers(s, sound, except); !reflect.DeepEqual(got, want) && !(api == gpupin.NVML && hasSlices(sound)) {
+	// Only NVML knows slices, so without it their numbers fall to their card.
+	if got, want := numbers(s, l, except), numbers(s, sound, except); !reflect.DeepEqual(got, want) && (api != gpupin.NVML || !hasSlices(sound)) {
 		t.Errorf("the other columns are %v, want %v", got, want)
 	}
 	named := slices.ContainsFunc(l.Problems, func(p gpupin.Problem) bool { return p.API == api })
@@ -129,6 +130,17 @@ func TestAFaultOfOneVendorsDriverIsNotCached(t *testing.T) {
 	s := clitest.Start(t, "mixed")
 	list(t, s.WithFaults("opencl.amd:error", "egl.nvidia:missing", "vulkan.radeon:error"))
 	wantTrueNumbers(t, s, list(t, s))
+}
+
+func TestRubbishInASandboxIsNeitherAGPUNorCached(t *testing.T) {
+	t.Parallel()
+	s := clitest.Start(t, "workstation", func(m *machine.Machine) { m.Kernel = machine.KernelNone })
+	if got := clitest.Sh(t, s.WithFaults("opencl:rubbish"), "gpupin get --gpu all index"); got.Stdout != "0\n1\n" {
+		t.Errorf("all GPUs are %+v", got)
+	}
+	if l := list(t, s); len(l.choosable()) != 2 || l.GPUs[0].APIs[gpupin.OpenCL] == nil {
+		t.Errorf("after the fault, the listing is %+v", l)
+	}
 }
 
 func TestAProbeDiesWithItsParent(t *testing.T) {

@@ -70,6 +70,24 @@ func TestAPinThatCUDACannotShowWholeSaysSo(t *testing.T) {
 	}
 }
 
+func TestEachRunsOnEverySlice(t *testing.T) {
+	t.Parallel()
+	result := clitest.Sh(t, clitest.Start(t, "mig"), "gpupin each --gpu MIG -- gpusim-list cuda")
+	if strings.Count(result.Stdout, "\n") != 3 || strings.Count(result.Stdout, "1.") != 3 || result.Status != 0 {
+		t.Errorf("%+v", result)
+	}
+}
+
+func TestACardInMIGModeWithoutSlicesIsNotChosenForCUDA(t *testing.T) {
+	t.Parallel()
+	s := clitest.Start(t, "mig", func(m *machine.Machine) { m.GPUs[1].Slices = nil })
+	if gpus := list(t, s).choosable(); len(gpus) != 2 {
+		t.Errorf("%v can be chosen", gpus)
+	}
+	wantRefusal(t, s, "gpupin run --gpu 1 --need cuda true", "cannot be used")
+	wantSees(t, s, "gpupin run --gpu 2 --", "cuda", "2")
+}
+
 func TestJobsWithDifferentSlicesShareNoAnswers(t *testing.T) {
 	t.Parallel()
 	s := clitest.Start(t, "mig", func(m *machine.Machine) { m.GPUs[0].NoAccess, m.GPUs[2].NoAccess = true, true })

@@ -1,4 +1,5 @@
-/* Reads lines of TABLE, a tab, MASK, a tab, NAME, and prints the rows that the plug-in leaves and NAME's slug. */
+/* Reads lines of TABLE, a tab, MASK, a tab, NAME, and prints the rows that the plug-in leaves and NAME's
+ * slug. */
 #include "mask.c"
 
 int main(void) {
