@@ -156,3 +156,11 @@ func TestAProbeDiesWithItsParent(t *testing.T) {
 	_ = command.Wait()
 	await(t, "the probes to end", func() bool { return processesOn(s) == nil })
 }
+
+func TestADeviceWithoutIDsIsNeverTakenForALostCard(t *testing.T) {
+	t.Parallel()
+	s := clitest.Start(t, "server", func(m *machine.Machine) { m.GPUs[0].Lost, m.GPUs[3].NoIDs = true, []string{"vulkan"} })
+	if gpus := list(t, s).GPUs; gpus[0].APIs[gpupin.Vulkan] != nil || gpus[3].APIs[gpupin.Vulkan] == nil {
+		t.Errorf("the lost card has the numbers %v, and the card without ids %v", gpus[0].APIs, gpus[3].APIs)
+	}
+}
