@@ -87,9 +87,8 @@ func (f envFlags) next(ctx context.Context, current environ.Env) (environ.Env, e
 	if err != nil {
 		return nil, err
 	}
-	// "gpupin list" has been showing other numbers.
-	if selector, _ := gpupin.ParseSelector(f.choice.Selector); selector.Relative() && current.Has(inherit.Saved) && selection.GPUs != nil {
-		say(`%s is counted as before the earlier "gpupin env", so it is GPU %s`, text.Quoted(f.choice.Selector), text.List(selection.GPUs))
+	if current.Has(inherit.Saved) && meansAnotherNow(ctx, f.choice, selection.GPUs) {
+		say(`%s is counted as before the earlier choice, so it is GPU %s`, text.Quoted(f.choice.Selector), text.List(selection.GPUs))
 	}
 	remark(selection, f.verbose)
 	p, err := plan(selection.Inventory, selection.GPUs, f.pin)
@@ -99,6 +98,16 @@ func (f envFlags) next(ctx context.Context, current environ.Env) (environ.Env, e
 	next := environ.Parse(p.Env)
 	next[inherit.Saved] = environ.Record(original, next)
 	return next, nil
+}
+
+// meansAnotherNow reports whether the choice uses numbers that "gpupin list" has been showing for other GPUs.
+func meansAnotherNow(ctx context.Context, choice gpupin.Choice, chosen []gpupin.GPU) bool {
+	if selector, _ := gpupin.ParseSelector(choice.Selector); !selector.Relative() {
+		return false
+	}
+	choice.Env = nil
+	now, err := gpupin.Choose(ctx, choice)
+	return err == nil && len(chosen) > 0 && !slices.EqualFunc(now.GPUs, chosen, func(a, b gpupin.GPU) bool { return a.ID() == b.ID() })
 }
 
 func printChanges(changes []environ.Change, format string) error {

@@ -66,7 +66,8 @@ def select(
     )
     with _lock:
         before = dict(os.environ)
-        after = unselected(before)
+        # Given a choice, the command undoes an earlier one itself, and says if that shifts a number.
+        after = unselected(before) if gpu is None and count is None else dict(before)
         apply(json.loads(_command.run("env", "--format=json", *flags, env=after)), after)
         changes = difference(before, after)
         if not children_only:

@@ -167,7 +167,7 @@ func TestNumbersInAPinnedShellAreThatShells(t *testing.T) {
 	h.want(pinned+"gpupin get --gpu 5 cuda egl; gpupin get --gpu vulkan:1 index; gpupin get --gpu 3 index", "0 0 2 3")
 	h.fails(pinned+"gpupin get --gpu 3 egl", 1, "has no egl here")
 	// A second env starts afresh, and says so.
-	h.fails(pinned+"gpupin env --gpu cuda:0 >/dev/null", 0, `before the earlier "gpupin env", so it is GPU 0`)
+	h.fails(pinned+"gpupin env --gpu cuda:0 >/dev/null", 0, `before the earlier choice, so it is GPU 0`)
 }
 
 func TestNestedPinKeepsWhatTheOuterNarrowedForGraphics(t *testing.T) {

@@ -51,7 +51,9 @@ def test_a_second_select_replaces_the_first():
 def test_select_stays_inside_an_outer_run():
     gpupin.select("local:1")
     assert sees("vulkan") == ["3"]
-    gpupin.select("local:0")
+    with pytest.warns(gpupin.PinWarning, match="counted as before the earlier choice.*GPU 2"):
+        gpupin.select("local:0")
+    gpupin.select("local:0")  # Now both ways of counting agree.
     assert sees("vulkan") == ["2"]
     with pytest.raises(gpupin.NoMatchError, match="outside the inherited"):
         gpupin.select(0)
