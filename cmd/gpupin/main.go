@@ -56,7 +56,26 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(psCommand(), traceCommand(), doctorCommand(), captureCommand())
 	root.AddCommand(selectorsTopic())
 	addPythonSupport(root)
+	refuseUnknownTopics(root)
 	return root
+}
+
+// refuseUnknownTopics makes cobra's own commands fail on a word that they do not know. Otherwise
+// "gpupin completion bsh >FILE" would succeed, and save a page of help.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "help":
+			command.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		case "completion":
+			command.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
+		}
+	}
 }
 
 // started is the command whose flags and arguments were accepted.

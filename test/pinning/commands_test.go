@@ -182,6 +182,9 @@ func TestMistakesGetOneClearMessage(t *testing.T) {
 	h.fails("GPUPIN_TABLE=junk gpupin run echo started", 125, "--ignore-inherited")
 	h.fails("gpupin lsit", 2, "unknown command", "list")
 	h.fails("gpupin list extra", 2)
+	h.fails("gpupin help lsit", 2, "unknown command", "list")
+	h.fails("gpupin completion bsh", 2, "unknown command")
+	h.fails("gpupin completion", 2, "bash, zsh")
 	h.fails("gpupin get colour", 2, "render-node")
 	h.fails("gpupin get --gpu all name cuda", 1, "GPU 1 (Intel UHD Graphics) has no cuda")
 
