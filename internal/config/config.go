@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -75,11 +76,12 @@ func Parse(data []byte) (string, error) {
 		return "", fmt.Errorf("the file is larger than %d KiB; %s", MaxSize>>10, example)
 	}
 	var settings map[string]any
-	if err := toml.Unmarshal(text.Decode(data), &settings); err != nil {
+	data = text.Decode(data)
+	if err := toml.Unmarshal(data, &settings); err != nil {
 		message := text.Safe(strings.TrimPrefix(err.Error(), "toml: "))
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := syntax.Position()
-			message = fmt.Sprintf("line %d: %s", line, message)
+			message = fmt.Sprintf("line %d: %s", line, cmp.Or(lookalike(data, line), message))
 		}
 		return "", fmt.Errorf("%s; %s", message, example)
 	}
@@ -101,6 +103,19 @@ func Parse(data []byte) (string, error) {
 		}
 	}
 	return selector, nil
+}
+
+// lookalike names a character on a line that pasting from a document brings along, and that the eye misses.
+func lookalike(data []byte, line int) string {
+	lines := strings.Split(string(data), "\n")
+	code, _, _ := strings.Cut(lines[min(max(line, 1), len(lines))-1], "#")
+	switch {
+	case strings.ContainsAny(code, "“”‘’"):
+		return "the quotes are curly, not straight"
+	case strings.ContainsRune(code, '\u00a0'):
+		return "it has a no-break space in place of a plain one"
+	}
+	return ""
 }
 
 func selectorOf(value any) string {

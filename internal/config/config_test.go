@@ -27,6 +27,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestBrokenFilesNameTheCause(t *testing.T) {
 	for file, want := range map[string]string{
 		"\n\ngpu = GTX":                "line 3",
+		"# mine\ngpu = “GTX”":          "line 2: the quotes are curly",
+		"gpu\u00a0= 1":                 "no-break space",
 		`gpus = "GTX"`:                 `unknown key "gpus"`,
 		"[gpupin]\ngpu = 1":            `unknown key "gpupin"`,
 		"gpu = 1\nGPU = 2":             "twice",
