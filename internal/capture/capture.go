@@ -44,6 +44,9 @@ func Machine(ctx context.Context) (file []byte, omissions []string, err error) {
 	if err := m.Complete(); err != nil {
 		return nil, nil, fmt.Errorf("the simulator's format cannot hold this machine: %w", err)
 	}
+	for i := range m.GPUs {
+		m.GPUs[i].ComputeCapability = "" // The format's default must not pass for a fact about the card.
+	}
 	body, err := m.Marshal()
 	header := "# Written by \"gpupin capture\". Replay it with: gpusim FILE -- COMMAND\n"
 	return append([]byte(header), body...), s.omissions, err

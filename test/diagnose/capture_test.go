@@ -78,7 +78,7 @@ func TestCaptureNamesNobodyAndDisguisesUUIDsAlike(t *testing.T) {
 	}
 	hostname, _ := os.Hostname()
 	me, _ := user.Current()
-	secrets := []string{"'" + hostname, "'" + me.Username, "424242", "/"}
+	secrets := []string{"'" + hostname, "'" + me.Username, "424242", "/", "compute_capability"}
 	for _, gpu := range s.Machine.GPUs {
 		secrets = append(secrets, gpu.UUID[4:12])
 		for _, slice := range gpu.Slices {
