@@ -87,10 +87,13 @@ func TestHardwareCheckFindsALeak(t *testing.T) {
 	if status != 1 || statuses["cuda-rewritten"] != "leaking" {
 		t.Errorf("status %d, %v", status, statuses)
 	}
-	// Under "none" this would show nothing, since NVIDIA's Vulkan driver needs its EGL vendor.
-	statuses, status = h.statuses("gpupin run --gpu 0 -- env CUDA_VISIBLE_DEVICES=63 XDG_CONFIG_DIRS=")
-	if status != 1 || statuses["vulkan"] != "leaking" {
-		t.Errorf("status %d, %v", status, statuses)
+	// NVIDIA's Vulkan driver needs its EGL vendor, so the layer has something to hide only once EGL's filter is gone.
+	const withoutEGLFilter = "gpupin run --gpu 0 -- env -u __EGL_VENDOR_LIBRARY_FILENAMES CUDA_VISIBLE_DEVICES=63"
+	for layer, want := range map[string]string{"": "enforced", " XDG_CONFIG_DIRS=": "leaking"} {
+		statuses, status = h.statuses(withoutEGLFilter + layer)
+		if status != 1 || statuses["egl"] != "leaking" || statuses["vulkan"] != want {
+			t.Errorf("%q: status %d, %v; want Vulkan %s", layer, status, statuses, want)
+		}
 	}
 }
 
