@@ -71,7 +71,7 @@ func Check(ctx context.Context, env []string) (Report, error) {
 	if c.pin, err = inherit.Pin(c.env); err != nil {
 		return Report{}, err
 	}
-	if c.pin == nil && c.pinIsLost() {
+	if inherit.PinIsLost(c.env) {
 		return Report{}, fmt.Errorf("the pin is lost, since %s was dropped; a launcher must pass all GPUPIN_* variables on", inherit.Table)
 	}
 	var rewritten gpupin.Inventory
@@ -111,11 +111,6 @@ type checker struct {
 
 func (c checker) hasWindows() bool {
 	return c.env["DISPLAY"] != "" || c.env["WAYLAND_DISPLAY"] != ""
-}
-
-// pinIsLost reports whether a pin has left its traces without its table, as when a launcher filters variables.
-func (c checker) pinIsLost() bool {
-	return c.env.Has(inherit.Pinned) || inherit.IsPlugin(c.env[inherit.CUDAInjection]) || inherit.IsPlugin(c.env["XDG_CONFIG_DIRS"])
 }
 
 // asked judges an API that the inventory asked in env.

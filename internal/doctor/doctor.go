@@ -62,6 +62,11 @@ func Examine(ctx context.Context, pid int) (Report, error) {
 	own := environ.Parse(nil)
 	e := &exam{env: own, bare: inherit.Unmask(own), root: own["GPUPIN_SYSROOT"]}
 	e.Findings, e.Notes = []finding.Finding{}, []string{}
+	if inherit.PinIsLost(own) {
+		// The loaders still lead to the plug-in, so every other check would blame the wrong thing.
+		e.add(lostPin("This process"))
+		return e.Report, nil
+	}
 	asked := own
 	var err error
 	if pid != 0 {
@@ -102,6 +107,9 @@ func (e *exam) adopt(p proc.Process) (environ.Env, error) {
 	}
 	if e.pin, err = inherit.Pin(theirs); err != nil {
 		return nil, fmt.Errorf("process %d: %w", p.PID, err)
+	}
+	if inherit.PinIsLost(theirs) {
+		e.add(lostPin(fmt.Sprintf("Process %d", p.PID)))
 	}
 	e.Process = &Process{PID: p.PID, Command: p.Command(), Masks: map[string]string{}}
 	for _, name := range append(inherit.Masks(), inherit.CUDAOrder) {

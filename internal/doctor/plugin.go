@@ -54,6 +54,15 @@ func (e *exam) tryPin() environ.Env {
 	return environ.Parse(plan.Env)
 }
 
+func lostPin(whose string) finding.Finding {
+	return finding.Finding{
+		Kind: "lost-pin", Cause: whose + " was started under a pin, which no longer holds.",
+		Evidence: []string{"It has some of a pin's variables, but not " + inherit.Table + "."},
+		Fix:      "Have the launcher pass all GPUPIN_* variables on, or pin after it:",
+		Commands: []string{"gpupin run -- COMMAND"},
+	}
+}
+
 func unloadable(path string, found library) finding.Finding {
 	f := finding.Finding{
 		Kind:     "plugin",

@@ -86,6 +86,12 @@ func Pin(env environ.Env) (*device.Table, error) {
 	return &table, nil
 }
 
+// PinIsLost reports whether a pin has left its traces without its table, as when a launcher filters variables.
+func PinIsLost(env environ.Env) bool {
+	plugged := IsPlugin(env[CUDAInjection]) || IsPlugin(env["XDG_CONFIG_DIRS"])
+	return !env.Has(Table) && (env.Has(Pinned) || plugged && !env.Has(Unpinned))
+}
+
 // Restore returns env as it was before "gpupin env".
 func Restore(env environ.Env) (environ.Env, error) {
 	if !env.Has(Saved) {

@@ -227,6 +227,24 @@ func TestPluginThatCannotWorkIsPointedOut(t *testing.T) {
 	says(t, h.try(`gpupin run -- sh -c 'CUDA_INJECTION64_PATH=$CUDA_INJECTION64_PATH.gone gpupin doctor'`).Stdout, "plug-in cannot be loaded")
 }
 
+func TestPinThatALauncherDroppedIsPointedOut(t *testing.T) {
+	t.Parallel()
+	h, _ := start(t, "server", pair)
+	for _, dropped := range []string{"-u GPUPIN_TABLE", "-u GPUPIN_TABLE -u GPUPIN_PINNED -u GPUPIN_UNDO"} {
+		result := h.try("gpupin run -- env " + dropped + " gpupin doctor")
+		if says(t, result.Stdout, "no longer holds"); result.Status != 1 || strings.Contains(result.Stdout, "\n2. ") {
+			t.Errorf("got %+v", result)
+		}
+	}
+	job := h.command("exec gpupin run -- env -u GPUPIN_TABLE $STANDIN wait 0")
+	standin.Hold(t, job)
+	one(t, h.doctor("--pid", strconv.Itoa(job.Process.Pid)).Findings, "lost-pin")
+
+	// A trace brings the plug-in without a pin.
+	h.out("gpupin trace -- gpupin doctor")
+	says(t, h.out("gpupin trace -- gpupin check"), "not pinned")
+}
+
 func TestAnotherProcessesRuntimesMaskAndPinAreShown(t *testing.T) {
 	t.Parallel()
 	h, _ := start(t, "server", pair)
