@@ -29,6 +29,7 @@ func withoutLiveFacts(gpus []gpupin.GPU) []gpupin.GPU {
 		}
 		if gpu.Kind == gpupin.Software {
 			gpu.Name, _, _ = strings.Cut(gpu.Name, " ")
+			gpu.Key, _, _ = strings.Cut(gpu.Key, "/")
 		}
 	}
 	return gpus
@@ -67,6 +68,18 @@ func TestCaptureReplaysToTheSameTable(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { replays(t, "server", edit) })
 	}
+}
+
+// h200.toml is the capture of a real machine, and h200.json what "gpupin list --json" printed there, with the
+// capture's UUID put in. The capture also stands for the files that users keep, so it must open unchanged.
+func TestCaptureOfARealMachineReplaysToItsTable(t *testing.T) {
+	t.Parallel()
+	listed, err := os.ReadFile("testdata/h200.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	replay, _ := start(t, "testdata/h200.toml")
+	sameTable(t, replay.table(), withoutLiveFacts(decode[struct{ GPUs []gpupin.GPU }](t, string(listed)).GPUs))
 }
 
 func TestCaptureNamesNobodyAndDisguisesUUIDsAlike(t *testing.T) {
