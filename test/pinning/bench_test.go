@@ -50,7 +50,7 @@ func benchmarkCommand(h host, b *testing.B, list, query string) {
 			return medians(rounds, measure("gpupin run --gpu 0 -- $CLIENT "+client), measure("$CLIENT "+client))
 		}
 		b.Run("pinned-start-"+api, func(b *testing.B) {
-			times := pair(b, 15, "time-start "+api)
+			times := pair(b, 41, "time-start "+api)
 			reportRatio(b, times[0]/1e6, times[1]/1e6, "ms")
 			b.ReportMetric((times[0]-times[1])/1e6, "added-ms")
 		})
