@@ -66,7 +66,7 @@ def select(
     )
     with _lock:
         before = dict(os.environ)
-        # Given a choice, the command undoes an earlier one itself, and says if that shifts a number.
+        # Given a choice, the command undoes an earlier one itself, and warns if numbers shift.
         after = unselected(before) if gpu is None and count is None else dict(before)
         apply(json.loads(_command.run("env", "--format=json", *flags, env=after)), after)
         changes = difference(before, after)
