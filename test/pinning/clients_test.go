@@ -164,6 +164,8 @@ func TestLargestMemoryNoLongerPicksTheIntegratedGPU(t *testing.T) {
 	h := simulated(t, "laptop")
 	h.wantUsed(job, "opencl", sim.Launch, intel)
 	h.wantUsed("gpupin run --"+job, "opencl", sim.Launch, gtx)
+	// Intel's own mask also hides the card. Without it, only the filter does.
+	h.wantUsed("gpupin run -- env -u ZE_AFFINITY_MASK"+job, "opencl", sim.Launch, gtx)
 	h.want("for s in GTX TX 'RTX|best'; do gpupin get --gpu $s index; done", "0 0 0")
 	h.fails("gpupin run --gpu RTX,best --"+job, 125, `no GPU matches "RTX"`)
 
