@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpupin/gpupin/internal/proc"
 )
 
 var self = sync.OnceValue(func() process {
@@ -48,13 +50,8 @@ func (e Entry) Owns(pid int) bool {
 	if slices.Contains(ancestry(pid), e.process) {
 		return true
 	}
-	environ, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
-	for entry := range strings.SplitSeq(string(environ), "\x00") {
-		if value, ok := strings.CutPrefix(entry, Variable+"="); ok {
-			return slices.Contains(parseIDs(value), e.ID)
-		}
-	}
-	return false
+	env, _ := proc.Root("").Process(pid).Env()
+	return slices.Contains(parseIDs(env[Variable]), e.ID)
 }
 
 // ancestry returns pid's process, its parent, and so on as far as /proc shows them.

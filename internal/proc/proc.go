@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/gpupin/gpupin/internal/environ"
 )
 
 // Root is the folder that stands for "/": GPUPIN_SYSROOT, or "".
@@ -64,12 +62,6 @@ func (p Process) Command() string {
 	}
 	name, _ := p.read("comm")
 	return strings.TrimSuffix(name, "\n")
-}
-
-// Env returns the environment that the process started with. Its own later changes do not show.
-func (p Process) Env() (environ.Env, error) {
-	data, err := p.read("environ")
-	return environ.Parse(strings.Split(data, "\x00")), err
 }
 
 // Mapped returns the paths of the files that the process has mapped, each once.

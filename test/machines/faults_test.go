@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpupin/gpupin"
 	"github.com/gpupin/gpupin/internal/clitest"
+	"github.com/gpupin/gpupin/internal/proc"
 	"github.com/gpupin/gpupin/internal/sim"
 	"github.com/gpupin/gpupin/internal/sim/machine"
 	"github.com/gpupin/gpupin/internal/sim/simtest"
@@ -115,11 +116,10 @@ func forget(t *testing.T, s *simtest.Sim, api gpupin.API) {
 }
 
 // processesOn returns the processes that run on a machine.
-func processesOn(s *simtest.Sim) (found []string) {
-	files, _ := filepath.Glob("/proc/[0-9]*/environ")
-	for _, file := range files {
-		if data, _ := os.ReadFile(file); bytes.Contains(data, []byte(sim.LogVar+"="+s.Log+"\x00")) {
-			found = append(found, filepath.Dir(file))
+func processesOn(s *simtest.Sim) (found []int) {
+	for _, p := range proc.Root("").Processes() {
+		if env, _ := p.Env(); env[sim.LogVar] == s.Log {
+			found = append(found, p.PID)
 		}
 	}
 	return found
