@@ -12,6 +12,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gpupin/gpupin"
@@ -37,14 +38,16 @@ type Terms struct {
 	Command string
 }
 
-// Lease is a claim on some GPUs. It lasts until it is released or this process ends. Its methods must not be
-// called from two goroutines at once.
+// Lease is a claim on some GPUs. It lasts until it is released or this process ends. Its methods are safe
+// for concurrent use.
 type Lease struct {
 	gpupin.Selection
 	// Warning is set if a shared claim could not be made, or the driver failed to say who else is on an
 	// exclusive one's cards. The GPUs can be used all the same.
 	Warning error
 
+	// mu guards the fields below. Two Releases at once would close a descriptor twice.
+	mu sync.Mutex
 	// claim is nil if there are no GPUs.
 	claim *claim.Claim
 	// released, if not nil, is called by the first Release.
@@ -66,6 +69,8 @@ func Acquire(ctx context.Context, choice gpupin.Choice, terms Terms) (*Lease, er
 
 // Release ends the claim. A second call does nothing.
 func (l *Lease) Release() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.claim != nil {
 		l.claim.Release()
 	}
@@ -78,6 +83,8 @@ func (l *Lease) Release() {
 // Environ returns env with the variable that places a program within the claim. Without that, a gpupin
 // that the program starts would wait for this claim like any stranger's. It does not change env.
 func (l *Lease) Environ(env []string) []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.claim == nil {
 		return env
 	}
@@ -88,6 +95,8 @@ func (l *Lease) Environ(env []string) []string {
 // HandTo names the process pid as the job. Others then see it as the holder, its GPU memory counts against
 // the booking, and the claim lasts as long as it does should the caller die. Release still ends the claim.
 func (l *Lease) HandTo(pid int) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.claim == nil {
 		return nil
 	}
@@ -97,6 +106,8 @@ func (l *Lease) HandTo(pid int) error {
 // KeepAcrossExec hands the claim to the program that this process is about to become with [syscall.Exec].
 // It then lasts while that process lives, or any other that has inherited its descriptors.
 func (l *Lease) KeepAcrossExec() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.claim == nil {
 		return nil
 	}
@@ -105,6 +116,8 @@ func (l *Lease) KeepAcrossExec() error {
 
 // Split returns a lease for each GPU, to be released on its own, and leaves l with nothing to release.
 func (l *Lease) Split() []*Lease {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	parts := make([]*Lease, len(l.GPUs))
 	for i, g := range l.GPUs {
 		parts[i] = &Lease{

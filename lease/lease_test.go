@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -84,7 +86,7 @@ func TestChoosingRespectsClaimsWithoutMakingOne(t *testing.T) {
 	for selector, want := range map[string]string{"": "2", "0-1|none": "", "best,best": "2 3", "1": "1"} {
 		selection, err := gpupin.Choose(t.Context(), h.choice(selector))
 		if want == "" {
-			h.is(err, gpupin.ErrTaken, fmt.Sprintf("is held alone by pid %d (lease.test, ", os.Getpid()))
+			h.is(err, gpupin.ErrTaken, fmt.Sprintf("is held alone by pid %d (%s, ", os.Getpid(), filepath.Base(os.Args[0])))
 		} else if err != nil || rows(selection.GPUs) != want {
 			t.Errorf("%q gives %s, %v; want %s", selector, rows(selection.GPUs), err, want)
 		}
@@ -209,6 +211,24 @@ func TestPoolWorksRoundATakenCardAndUsesItOnceItIsFree(t *testing.T) {
 	h.takes(pool, "1", 1)
 	time.AfterFunc(20*time.Millisecond, stranger.Release)
 	h.takes(pool, "0", 0)
+}
+
+// The race detector is what fails this test reliably.
+func TestLeaseMayBeReleasedFromSeveralGoroutines(t *testing.T) {
+	h := start(t, "laptop")
+	pool := h.pool("0", alone, 1)
+	for range 20 {
+		held := h.takes(pool, "0", 0)
+		var all sync.WaitGroup
+		all.Go(held.Release)
+		all.Go(held.Release)
+		all.Go(func() {
+			if err := held.HandTo(os.Getpid()); err != nil {
+				t.Error(err)
+			}
+		})
+		all.Wait()
+	}
 }
 
 func TestWaiterGetsItsTurnBetweenAPoolsJobs(t *testing.T) {
