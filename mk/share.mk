@@ -1,8 +1,12 @@
 # Sharing a machine: a real launcher for the tests, and GNU parallel to measure "gpupin each" against.
 PACKAGES += openmpi-bin python3 util-linux
 
+CI_STEPS += share-race
 BENCH_STEPS += bench-share
-.PHONY: bench-share
+.PHONY: share-race bench-share
+
+share-race: packages
+	$(GO) test -race -count=1 ./lease ./internal/jobs
 
 SHARE_BENCH = $(GO) test ./internal/sharetest -run '^$$' -bench
 

@@ -35,7 +35,7 @@ func (r *run) attempt(result *Result, place Place) (finished bool, err error) {
 
 func (r *run) execute(result *Result, place Place, out *output) (finished bool, err error) {
 	result.Signal = 0
-	p, err := start(result.Job.command(place), place.Env, r.null, out.stdout, out.stderr)
+	p, err := start(result.Job, place, r.null, out)
 	if err != nil {
 		if result.Status = startStatus(err); result.Status == 0 {
 			return false, fmt.Errorf("%s: %w", result.Job.Name(), err)

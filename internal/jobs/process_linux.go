@@ -21,8 +21,26 @@ type process struct {
 	tether tether
 }
 
-// start starts argv with stdin as its input. Should the runner die, the kernel kills the job.
-func start(argv, env []string, stdin, stdout, stderr *os.File) (*process, error) {
+// start starts a job with null as its input. Should the runner die, the kernel kills the job.
+func start(job Job, place Place, null *os.File, out *output) (*process, error) {
+	argv := job.command(place)
+	if job.Argv != nil {
+		return spawn(argv, place.Env, null, out.stdout, out.stderr)
+	}
+	g, err := newGate()
+	if err != nil {
+		return nil, err
+	}
+	defer g.close()
+	p, err := spawn(g.before(argv), place.Env, g.job, out.stdout, out.stderr)
+	if err == nil {
+		g.open()
+	}
+	return p, err
+}
+
+// spawn returns once argv runs and is tethered.
+func spawn(argv, env []string, stdin, stdout, stderr *os.File) (*process, error) {
 	path, err := exec.LookPath(argv[0])
 	if err != nil && !errors.Is(err, exec.ErrDot) {
 		return nil, err
@@ -31,11 +49,9 @@ func start(argv, env []string, stdin, stdout, stderr *os.File) (*process, error)
 	if p.tether, err = newTether(); err != nil {
 		return nil, err
 	}
-	// Descriptors 3 to 9 stay free for the job's redirections, which would cut the tether.
-	const closed = ^uintptr(0)
 	attributes := &syscall.ProcAttr{
 		Env:   env,
-		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd(), closed, closed, closed, closed, closed, closed, closed, uintptr(p.tether.job)},
+		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()},
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	}
 	started := make(chan error)
@@ -101,31 +117,4 @@ func (p *process) groupLives() bool {
 	default:
 	}
 	return syscall.Kill(-p.pid, 0) == nil
-}
-
-// tether makes the kernel kill a job's whole process group when the runner dies, even by SIGKILL. Otherwise
-// the job would run on unrecorded, beside its own copy in the resumed run. Pdeathsig reaches only the shell.
-//
-// It is a pipe. The job inherits the reading end, which is set to signal when the last writer goes.
-type tether struct{ job, runner int }
-
-func newTether() (tether, error) {
-	var ends [2]int
-	err := unix.Pipe2(ends[:], unix.O_CLOEXEC)
-	return tether{job: ends[0], runner: ends[1]}, os.NewSyscallError("pipe", err)
-}
-
-// tie does what the kernel allows; without it, the job still has Pdeathsig.
-func (t tether) tie(group int) {
-	_, _ = unix.FcntlInt(uintptr(t.job), unix.F_SETOWN, -group)
-	if _, err := unix.FcntlInt(uintptr(t.job), unix.F_SETSIG, int(unix.SIGKILL)); err == nil {
-		_, _ = unix.FcntlInt(uintptr(t.job), unix.F_SETFL, unix.O_ASYNC)
-	}
-}
-
-// cut spares whatever a finished job has left running on purpose.
-func (t tether) cut() {
-	_, _ = unix.FcntlInt(uintptr(t.job), unix.F_SETFL, 0)
-	unix.Close(t.job)
-	unix.Close(t.runner)
 }

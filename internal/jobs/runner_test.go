@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,6 +95,13 @@ func contentOf(file string) string {
 func alive(pidFile string) bool {
 	stat := contentOf("/proc/" + strings.TrimSpace(contentOf(pidFile)) + "/stat")
 	return stat != "" && !strings.Contains(stat, ") Z ")
+}
+
+func kill(t *testing.T, pidFile string) {
+	t.Helper()
+	pid, err := strconv.Atoi(strings.TrimSpace(contentOf(pidFile)))
+	must(t, err)
+	must(t, syscall.Kill(pid, syscall.SIGKILL))
 }
 
 func TestOutputComesInWholeTaggedLines(t *testing.T) {
@@ -206,22 +214,31 @@ func TestJobEndedTogetherWithTheRunnerHasNotFailed(t *testing.T) {
 }
 
 func TestKillingTheRunnerKillsWholeJobs(t *testing.T) {
-	const inside = "JOBS_TEST_RUNNER"
-	if os.Getenv(inside) != "" {
-		trialHere(1, "exec 3>&1; sleep 0.1; sleep 600 & echo $! >pid; wait").run(t)
+	const inside = "JOBS_TEST_LINE"
+	if line := os.Getenv(inside); line != "" {
+		trialHere(1, line).run(t)
 		return
 	}
 	exe, err := os.Executable()
 	must(t, err)
-	t.Chdir(t.TempDir())
-	runner := exec.Command(exe, "-test.run=^"+t.Name()+"$")
-	runner.Env = append(os.Environ(), inside+"=1")
-	must(t, runner.Start())
-	started := soon(func() bool { return contentOf("pid") != "" })
-	must(t, runner.Process.Kill())
-	_ = runner.Wait()
-	if !started || !soon(func() bool { return !alive("pid") }) {
-		t.Error("the job's background process outlived the runner")
+	const killer = "sleep 600 & echo $! >pid; kill -9 $PPID; wait"
+	for name, line := range map[string]string{
+		"a job that has only just started": killer,
+		"a job without its descriptors":    `exec bash -c 'for fd in {3..99}; do eval "exec $fd>&-"; done; ` + killer + "'",
+	} {
+		for range 25 {
+			runner := exec.Command(exe, "-test.run=^"+t.Name()+"$")
+			runner.Env, runner.Dir = append(os.Environ(), inside+"="+line), t.TempDir()
+			pidFile := filepath.Join(runner.Dir, "pid")
+			if err := runner.Run(); err == nil || contentOf(pidFile) == "" {
+				t.Fatalf("%s did not kill its runner: %v", name, err)
+			}
+			if !soon(func() bool { return !alive(pidFile) }) {
+				kill(t, pidFile)
+				t.Errorf("the background process of %s outlived the runner", name)
+				break
+			}
+		}
 	}
 }
 
@@ -243,9 +260,7 @@ func TestLeftoverProcessNeitherHangsTheRunNorCostsOutput(t *testing.T) {
 	if !alive("pid") {
 		t.Error("what the job left running was killed")
 	}
-	pid, err := strconv.Atoi(strings.TrimSpace(contentOf("pid")))
-	must(t, err)
-	must(t, syscall.Kill(pid, syscall.SIGKILL))
+	kill(t, "pid")
 	if lines := strings.Count(console.String(), "\n"); lines != 5001 {
 		t.Errorf("%d lines came through", lines)
 	}
