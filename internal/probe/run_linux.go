@@ -35,7 +35,8 @@ const (
 func Run(ctx context.Context, request Request) Report {
 	// Where the constructor did not run, it would not catch the child either, and the child would probe in turn.
 	if !C.armed() {
-		return Report{Fault: "drivers cannot be asked, because this program is a library, setuid, or linked statically or internally"}
+		return Report{Fault: "drivers cannot be asked, because this program is a library, setuid, " +
+			"started through ld.so, or linked statically or internally"}
 	}
 	ctx, cancel := context.WithTimeout(ctx, request.Timeout)
 	defer cancel()

@@ -2,6 +2,7 @@ package machines
 
 import (
 	"bytes"
+	"debug/elf"
 	"maps"
 	"os"
 	"path/filepath"
@@ -155,6 +156,23 @@ func TestAProbeDiesWithItsParent(t *testing.T) {
 	must(t, command.Process.Kill())
 	_ = command.Wait()
 	await(t, "the probes to end", func() bool { return processesOn(s) == nil })
+}
+
+func TestStartedThroughTheDynamicLinkerItAsksNoDriverAndSaysWhy(t *testing.T) {
+	t.Parallel()
+	file, err := elf.Open(clitest.Binary(t))
+	must(t, err)
+	defer file.Close()
+	linker, err := file.Section(".interp").Data()
+	must(t, err)
+	s := clitest.Start(t, "server").With("XDG_CACHE_HOME=" + t.TempDir())
+	got := clitest.Run(t, s.Command(strings.TrimSuffix(string(linker), "\x00"), clitest.Binary(t), "list"))
+	if got.Status != 0 || strings.Count(got.Stdout, "H100") != 8 || !strings.Contains(got.Stderr, "started through ld.so") {
+		t.Errorf("%+v", got)
+	}
+	if asked := s.Events().Of("cuda", sim.Init); len(asked) > 0 {
+		t.Errorf("CUDA was asked: %v", asked)
+	}
 }
 
 func TestADeviceWithoutIDsIsNeverTakenForALostCard(t *testing.T) {
