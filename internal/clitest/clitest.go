@@ -3,6 +3,7 @@ package clitest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/gpupin/gpupin/internal/cache"
 	"github.com/gpupin/gpupin/internal/sim/machine"
@@ -79,9 +81,11 @@ func Run(t testing.TB, command *exec.Cmd) Result {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	command.Stdout, command.Stderr = &stdout, &stderr
+	// A process that outlives the command and keeps its output open fails this test, not the whole package.
+	command.WaitDelay = cmp.Or(command.WaitDelay, time.Minute)
 	if err := command.Run(); err != nil {
 		if _, ran := errors.AsType[*exec.ExitError](err); !ran {
-			t.Fatal(err)
+			t.Fatalf("%s: %v\n%s%s", command, err, &stdout, &stderr)
 		}
 	}
 	return Result{stdout.String(), stderr.String(), command.ProcessState.ExitCode()}
