@@ -30,8 +30,8 @@ func built(t *testing.T, pattern string) string {
 	return found[0]
 }
 
-// output runs a command in an empty folder, and fails the test if it fails.
-func output(t *testing.T, env []string, name string, args ...string) string {
+// succeed runs a command in an empty folder, and fails the test if it fails.
+func succeed(t *testing.T, env []string, name string, args ...string) clitest.Result {
 	t.Helper()
 	command := exec.Command(name, args...)
 	command.Env, command.Dir = env, t.TempDir()
@@ -39,7 +39,12 @@ func output(t *testing.T, env []string, name string, args ...string) string {
 	if result.Status != 0 {
 		t.Fatalf("%s: status %d\n%s%s", command, result.Status, result.Stdout, result.Stderr)
 	}
-	return result.Stdout
+	return result
+}
+
+func output(t *testing.T, env []string, name string, args ...string) string {
+	t.Helper()
+	return succeed(t, env, name, args...).Stdout
 }
 
 // newUser returns the environment of a simulated server, with an empty home and only these folders on PATH.
@@ -120,34 +125,46 @@ func TestTheWheelNeedsNoCompiler(t *testing.T) {
 	wantPythonJob(t, bin, os.Getenv("VERSION"))
 }
 
-// command returns how to start a processor's gpupin on this machine.
-func command(t *testing.T, arch string) []string {
+// launchers returns the words that go before a processor's gpupin on this machine: those for "run", and those
+// for a command that would ask the drivers.
+func launchers(t *testing.T, arch string) (run, ask []string) {
 	t.Helper()
-	gpupin := unpack(t, arch) + "/bin/gpupin"
 	if arch == runtime.GOARCH {
-		return []string{gpupin}
+		return nil, nil
 	}
 	if arch != "arm64" {
 		t.Skipf("only arm64 is emulated")
 	}
 	testenv.NeedPrograms(t, "qemu-aarch64")
-	return []string{"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", gpupin}
+	const root = "/usr/aarch64-linux-gnu"
+	qemu := []string{"qemu-aarch64", "-L", root}
+	// When a program with threads forks, qemu 7.2 can leave the child waiting for ever on one of qemu's own locks.
+	// Started through the dynamic linker, gpupin forks no probes, and takes its rows from the kernel's files.
+	// A probe could not load this machine's drivers anyway.
+	return qemu, slices.Concat(qemu, []string{root + "/lib/ld-linux-aarch64.so.1"})
 }
 
 func TestEachProcessorsBuildListsAndNeedsOnlyAnOldGlibc(t *testing.T) {
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		t.Run(arch, func(t *testing.T) {
 			t.Parallel()
-			start, env := command(t, arch), append(newUser(t), "GPUPIN_PROBE_TIMEOUT=5s")
-			gpupin := func(args ...string) string { return output(t, env, start[0], slices.Concat(start[1:], args)...) }
-			// The fake drivers are this machine's, so under emulation the rows come from the kernel's files.
-			if got := gpupin("list"); strings.Count(got, "H100") != 8 {
+			run, ask := launchers(t, arch)
+			env, binary := newUser(t), unpack(t, arch)+"/bin/gpupin"
+			gpupin := func(launcher []string, args ...string) string {
+				argv := slices.Concat(launcher, []string{binary}, args)
+				result := succeed(t, env, argv[0], argv[1:]...)
+				if strings.Contains(result.Stderr, "the probe") {
+					t.Errorf("%s: a probe failed:\n%s", args[0], result.Stderr)
+				}
+				return result.Stdout
+			}
+			if got := gpupin(ask, "list"); strings.Count(got, "H100") != 8 {
 				t.Errorf("the listing is\n%s", got)
 			}
-			plugin := strings.TrimSpace(gpupin("run", "--gpu", "5", "/usr/bin/printenv", "CUDA_INJECTION64_PATH"))
-			wantPortable(t, start[len(start)-1], machine)
+			plugin := strings.TrimSpace(gpupin(run, "run", "--gpu", "5", "/usr/bin/printenv", "CUDA_INJECTION64_PATH"))
+			wantPortable(t, binary, machine)
 			wantPortable(t, plugin, machine)
-			if binary, _ := os.ReadFile(start[len(start)-1]); bytes.Contains(binary, []byte("go-md2man")) {
+			if content, _ := os.ReadFile(binary); bytes.Contains(content, []byte("go-md2man")) {
 				t.Error("the command holds the generator of man pages")
 			}
 		})
